@@ -1,0 +1,39 @@
+/** What Longhaul adds to A2A: extension URIs, and the keys it writes into `metadata`. */
+
+import type { Message, Metadata } from "./types.ts";
+
+/** SubscribeToTask resumes after `Last-Event-ID` instead of starting with a snapshot. */
+export const REPLAY_EXTENSION: string = "urn:longhaul:replay";
+
+/** A repeated send is the same send. */
+export const DEDUPLICATION_EXTENSION: string = "urn:longhaul:deduplication";
+
+/** On a question, holds its `QuestionInfo`. On an answer, holds the name of the question. */
+export const QUESTION_KEY: string = "urn:longhaul:question";
+
+/** On a status update: the caller's message that answered a question. */
+export const ANSWER_KEY: string = "urn:longhaul:answer";
+
+/** On a final status update: artifacts that were never sealed are withheld. */
+export const DISCARD_KEY: string = "urn:longhaul:discard";
+
+/** On a snapshot: the events after the subscriber's cursor could not be replayed. */
+export const GAP_KEY: string = "urn:longhaul:gap";
+
+export interface QuestionInfo {
+  name: string;
+  expiresAt: string;
+  /** JSON Schema of the answer, where the agent's schema can be written as one. */
+  schema?: Metadata;
+}
+
+/** The number of an event in its task's log, or of the last event in a snapshot. */
+export function generationOf(holder: { metadata?: Metadata }): number | undefined {
+  const generation = holder.metadata?.generation;
+  return typeof generation === "number" ? generation : undefined;
+}
+
+export function questionOf(message: Message | undefined): QuestionInfo | undefined {
+  const question = message?.metadata?.[QUESTION_KEY] as QuestionInfo | null | undefined;
+  return typeof question?.name === "string" ? question : undefined;
+}

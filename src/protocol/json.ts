@@ -1,0 +1,51 @@
+import { ProtocolError } from "./errors.ts";
+import { isRecord } from "./spelling.ts";
+
+/** Parses JSON, refusing deep nesting before any of it is built. */
+export function parseJson(text: string, maxDepth: number): unknown {
+  if (nestsDeeperThan(text, maxDepth)) {
+    throw new ProtocolError("INVALID_PARAMS", `JSON is nested past the depth limit of ${maxDepth}`);
+  }
+
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    // The parser's own message quotes the input, which may hold a credential.
+    const position = /at position \d+/.exec((error as Error).message)?.[0];
+    throw new ProtocolError("PARSE_ERROR", `Invalid JSON payload${position ? ` ${position}` : ""}`);
+  }
+}
+
+export function nestsDeeperThan(json: string, limit: number): boolean {
+  let depth = 0;
+  for (let index = 0; index < json.length; index++) {
+    const char = json[index];
+    if (char === '"') index = closingQuote(json, index);
+    else if (char === "}" || char === "]") depth--;
+    else if ((char === "{" || char === "[") && ++depth > limit) return true;
+  }
+  return false;
+}
+
+function closingQuote(json: string, opening: number): number {
+  for (
+    let quote = json.indexOf('"', opening + 1);
+    quote > 0;
+    quote = json.indexOf('"', quote + 1)
+  ) {
+    let backslashes = 0;
+    while (json[quote - backslashes - 1] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return quote;
+  }
+  return json.length;
+}
+
+/** JSON in which equal values are equal text, whatever order their keys came in. */
+export function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join()}]`;
+  if (!isRecord(value)) return JSON.stringify(value ?? null);
+
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
+  return `{${members.join()}}`;
+}

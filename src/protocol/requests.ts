@@ -1,0 +1,83 @@
+/** Reading the parameters of each A2A method. */
+
+import { z } from "zod";
+import { message } from "./message.ts";
+import {
+  flag,
+  integer,
+  metadata,
+  optionalId,
+  requiredId,
+  taskState,
+  timestamp,
+  wireObject,
+} from "./spelling.ts";
+import type {
+  CancelTaskRequest,
+  GetTaskRequest,
+  ListTasksRequest,
+  SendMessageRequest,
+  SubscribeToTaskRequest,
+  TaskPushNotificationConfig,
+} from "./types.ts";
+
+export const pushConfig: z.ZodType<TaskPushNotificationConfig> = wireObject({
+  url: z.string(),
+  id: optionalId,
+  taskId: optionalId,
+  token: z.string().optional(),
+  authentication: wireObject({ scheme: z.string(), credentials: z.string().optional() }).optional(),
+});
+
+export function sendMessageRequest(maxParts: number): z.ZodType<SendMessageRequest> {
+  return wireObject({
+    message: message(maxParts).refine((sent) => sent.role === "ROLE_USER", {
+      path: ["role"],
+      error: "must be ROLE_USER in a message sent to an agent",
+    }),
+    configuration: wireObject({
+      acceptedOutputModes: z.array(z.string()).optional(),
+      taskPushNotificationConfig: pushConfig.optional(),
+      historyLength: integer.optional(),
+      returnImmediately: flag.optional(),
+    }).optional(),
+    metadata: metadata.optional(),
+  });
+}
+
+export const getTaskRequest: z.ZodType<GetTaskRequest> = wireObject({
+  id: requiredId,
+  historyLength: integer.optional(),
+});
+
+export const cancelTaskRequest: z.ZodType<CancelTaskRequest> = wireObject({
+  id: requiredId,
+  metadata: metadata.optional(),
+});
+
+export const subscribeToTaskRequest: z.ZodType<SubscribeToTaskRequest> = wireObject({
+  id: requiredId,
+});
+
+export const listTasksRequest: z.ZodType<ListTasksRequest> = wireObject({
+  contextId: optionalId,
+  status: taskState.optional(),
+  pageSize: integer.refine((size) => size >= 0, "must not be negative").optional(),
+  pageToken: z.string().optional(),
+  historyLength: integer.optional(),
+  statusTimestampAfter: timestamp.optional(),
+  includeArtifacts: flag.optional(),
+});
+
+/** The body of `POST /tasks/ID/credentials/NAME`, with the two path segments. */
+export interface SupplyCredentialRequest {
+  id: string;
+  name: string;
+  credential: string;
+}
+
+export const supplyCredentialRequest: z.ZodType<SupplyCredentialRequest> = wireObject({
+  id: requiredId,
+  name: requiredId,
+  credential: z.string().min(1, "must not be empty"),
+});
