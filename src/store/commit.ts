@@ -1,0 +1,134 @@
+/** The one way to change a task, and the SQL for it that every adapter shares. */
+
+import { isTerminal, TERMINAL_STATES } from "../protocol/states.ts";
+import type { TaskState } from "../protocol/types.ts";
+import type { NewTask, ReplyRow } from "./rows.ts";
+
+/** Who runs the task next, and when. A commit without one leaves that as it is. */
+export type Schedule =
+  | { kind: "hold"; holder: string; leaseMs: number }
+  | { kind: "release"; dueAt: number }
+  /** Due at once, unless a node holds it already. */
+  | { kind: "wake" };
+
+/** Applied whole or not at all. A task that has ended refuses every commit. */
+export interface TaskCommit {
+  taskId: string;
+  create?: NewTask;
+  /** The lease holder's condition: nobody else has committed or claimed since. */
+  ifVersion?: number;
+  /** An answer's condition: this question is still open. */
+  ifQuestion?: string;
+  /** One line each. The store numbers them, so a cancel never has to race a stream for a number. */
+  events: readonly string[];
+  /** The status after the last of the events; absent if they are all artifact updates. */
+  status?: { state: TaskState; at: number; question: string | null };
+  checkpoints?: string;
+  /** Forgets earlier crashes. */
+  progressed?: boolean;
+  schedule?: Schedule;
+  secret?: { name: string; sealed: string };
+  /** Recorded with the commit. A creation whose key is already known is a duplicate. */
+  sendKey?: string;
+}
+
+export interface ReplyCommit {
+  reply: ReplyRow;
+  sendKey?: string;
+}
+
+export type Commit = TaskCommit | ReplyCommit;
+
+export interface Applied {
+  kind: "applied";
+  generation: number;
+  version: number;
+  epoch: number;
+}
+
+/** `refused`: a condition failed, the task has ended or is unknown, or its id is taken. */
+export type Outcome = Applied | { kind: "refused" } | { kind: "duplicate" };
+
+/** A task commit as the named values that the statements below take. */
+export interface CommitValues {
+  taskId: string;
+  ifVersion: number | null;
+  ifQuestion: string | null;
+  eventCount: number;
+  state: TaskState | null;
+  statusAt: number | null;
+  question: string | null;
+  schedule: Schedule["kind"] | "keep" | "end";
+  holder: string | null;
+  /** The length of the lease for `hold`, the time for `release`. */
+  due: number | null;
+  progressed: number;
+}
+
+export function commitValues(commit: TaskCommit): CommitValues {
+  const { status, schedule } = commit;
+  const ends = status !== undefined && isTerminal(status.state);
+  const hold = schedule?.kind === "hold" && !ends ? schedule : undefined;
+
+  return {
+    taskId: commit.taskId,
+    ifVersion: commit.ifVersion ?? null,
+    ifQuestion: commit.ifQuestion ?? null,
+    eventCount: commit.events.length,
+    state: status?.state ?? null,
+    statusAt: status?.at ?? null,
+    question: status?.question ?? null,
+    schedule: ends ? "end" : (schedule?.kind ?? "keep"),
+    holder: hold?.holder ?? null,
+    due: hold?.leaseMs ?? (schedule?.kind === "release" ? schedule.dueAt : null),
+    progressed: commit.progressed ? 1 : 0,
+  };
+}
+
+/** How an adapter refers to one of the values, or to the database's time. */
+export type Reference = (name: keyof CommitValues | keyof NewTask | "now") => string;
+
+/** The column list and the expressions of an INSERT into `tasks`. */
+export function creationSql(v: Reference): { columns: string; values: string } {
+  return {
+    columns: `id, agent, revision, owner, caller, context_id, created_at, deadline_at,
+      partial_artifacts, state, status_at, question, generation, version, written,
+      holder, epoch, claimed_at, due_at, crashes, lifetime`,
+    values: `${v("taskId")}, ${v("agent")}, ${v("revision")}, ${v("owner")}, ${v("caller")},
+      ${v("contextId")}, ${v("createdAt")}, ${v("deadlineAt")}, ${v("partialArtifacts")},
+      ${v("state")}, ${v("statusAt")}, ${v("question")}, ${v("eventCount")}, 1, 0,
+      ${v("holder")}, 1, ${v("now")}, ${dueSql(v, v("now"))}, 0, 0`,
+  };
+}
+
+/** The SET and WHERE clauses of an UPDATE of `tasks AS t`. */
+export function updateSql(v: Reference): { set: string; where: string } {
+  const woken = `CASE WHEN ${v("schedule")} = 'wake' AND t.holder IS NULL
+    THEN ${v("now")} ELSE t.due_at END`;
+
+  return {
+    set: `version = t.version + 1,
+      written = coalesce(${v("ifVersion")} + 1, t.written),
+      generation = t.generation + ${v("eventCount")},
+      state = coalesce(${v("state")}, t.state),
+      status_at = coalesce(${v("statusAt")}, t.status_at),
+      question = CASE WHEN ${v("state")} IS NULL THEN t.question ELSE ${v("question")} END,
+      holder = CASE WHEN ${v("schedule")} IN ('keep', 'wake') THEN t.holder ELSE ${v("holder")} END,
+      epoch = CASE WHEN ${v("schedule")} = 'hold' THEN t.epoch + 1 ELSE t.epoch END,
+      claimed_at = CASE WHEN ${v("schedule")} = 'hold' THEN ${v("now")} ELSE t.claimed_at END,
+      due_at = ${dueSql(v, woken)},
+      crashes = CASE WHEN ${v("progressed")} = 1 THEN 0 ELSE t.crashes END`,
+    where: `t.id = ${v("taskId")}
+      AND t.state NOT IN (${TERMINAL_STATES.map((state) => `'${state}'`).join()})
+      AND (${v("ifVersion")} IS NULL OR t.version = ${v("ifVersion")})
+      AND (${v("ifQuestion")} IS NULL OR t.question = ${v("ifQuestion")})`,
+  };
+}
+
+function dueSql(v: Reference, otherwise: string): string {
+  return `CASE ${v("schedule")}
+    WHEN 'hold' THEN ${v("now")} + ${v("due")}
+    WHEN 'release' THEN ${v("due")}
+    WHEN 'end' THEN NULL
+    ELSE ${otherwise} END`;
+}

@@ -1,0 +1,109 @@
+import { type RawBuilder, type SelectQueryBuilder, sql } from "kysely";
+import { Queries } from "./queries.ts";
+import type { Tables, TaskRow } from "./rows.ts";
+
+/** The live tasks of one revision of one agent. */
+export interface Queue {
+  agent: string;
+  revision: string;
+}
+
+export interface Claim extends Queue {
+  holder: string;
+  leaseMs: number;
+  limit: number;
+  /** Only tasks whose crash count, with the lease that has just run out, is in this range. */
+  crashes: readonly [min: number, max: number];
+}
+
+export class LeaseQueries extends Queries {
+  /** Takes the tasks that have been due longest. Two nodes never take the same one. */
+  claim(claim: Claim): Promise<TaskRow[]> {
+    const now = this.adapter.now();
+    const crashes: RawBuilder<number> = sql`crashes + case when holder is null then 0 else 1 end`;
+
+    const due = this.#live(claim)
+      .select("id")
+      .where("dueAt", "<=", now)
+      .where(sql<boolean>`${crashes} between ${claim.crashes[0]} and ${claim.crashes[1]}`)
+      .orderBy("dueAt")
+      .limit(claim.limit)
+      .modifyEnd(this.adapter.locking("skip"));
+
+    // Materialised, because a subquery that is run again could take more rows than the limit.
+    return this.db
+      .with(
+        (cte) => cte("due").materialized(),
+        () => due,
+      )
+      .updateTable("tasks")
+      .set({
+        crashes,
+        lifetime: sql`case when holder is null then lifetime else due_at - claimed_at end`,
+        holder: claim.holder,
+        epoch: sql`epoch + 1`,
+        version: sql`version + 1`,
+        claimedAt: now,
+        dueAt: sql`${now} + ${claim.leaseMs}`,
+      })
+      .where("id", "in", (query) => query.selectFrom("due").select("id"))
+      .returningAll()
+      .execute();
+  }
+
+  /** Names the tasks, so that a lease which its node does not know it has runs out. */
+  async renew(holder: string, taskIds: readonly string[], leaseMs: number): Promise<void> {
+    // Locked in id order, as commits are, so the two cannot deadlock.
+    const held = this.db
+      .selectFrom("tasks")
+      .select("id")
+      .where(this.adapter.isAnyOf("id", taskIds))
+      .where("holder", "=", holder)
+      .orderBy("id")
+      .modifyEnd(this.adapter.locking("wait"));
+
+    await this.db
+      .updateTable("tasks")
+      .set({ dueAt: sql`${this.adapter.now()} + ${leaseMs}` })
+      .where("id", "in", held)
+      .execute();
+  }
+
+  /** Milliseconds until the next task is due: 0 or less if one is, undefined if none is live. */
+  async untilDue(queue: Queue): Promise<number | undefined> {
+    const next = await this.#live(queue)
+      .select(sql<number>`due_at - ${this.adapter.now()}`.as("wait"))
+      .orderBy("dueAt")
+      .limit(1)
+      .executeTakeFirst();
+    return next?.wait;
+  }
+
+  /** How many accepted tasks have not started. */
+  async backlog(queue: Queue): Promise<number> {
+    const { count } = await this.#live(queue)
+      .select(sql<number>`count(*)`.as("count"))
+      .where("dueAt", "<=", this.adapter.now())
+      .where("state", "=", "TASK_STATE_SUBMITTED")
+      .executeTakeFirstOrThrow();
+    return count;
+  }
+
+  /** Every queue that has live tasks, with their number. */
+  queues(): Promise<(Queue & { tasks: number })[]> {
+    return this.db
+      .selectFrom("tasks")
+      .select(["agent", "revision", sql<number>`count(*)`.as("tasks")])
+      .where("dueAt", "is not", null)
+      .groupBy(["agent", "revision"])
+      .execute();
+  }
+
+  #live({ agent, revision }: Queue): SelectQueryBuilder<Tables, "tasks", object> {
+    return this.db
+      .selectFrom("tasks")
+      .where("agent", "=", agent)
+      .where("revision", "=", revision)
+      .where("dueAt", "is not", null);
+  }
+}

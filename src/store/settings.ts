@@ -1,0 +1,23 @@
+import { Queries } from "./queries.ts";
+
+/** Facts about the store as a whole. */
+export class SettingQueries extends Queries {
+  async get(name: string): Promise<string | undefined> {
+    const row = await this.db
+      .selectFrom("settings")
+      .select("value")
+      .where("name", "=", name)
+      .executeTakeFirst();
+    return row?.value;
+  }
+
+  /** Gives the value in force: of nodes that set one together, the first wins. */
+  async setOnce(name: string, value: string): Promise<string> {
+    await this.db
+      .insertInto("settings")
+      .values({ name, value })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    return (await this.get(name)) ?? value;
+  }
+}

@@ -1,0 +1,29 @@
+import { CamelCasePlugin, Kysely, SqliteDialect, sql } from "kysely";
+import type { Adapter } from "../adapter.ts";
+import type { Tables } from "../rows.ts";
+import { prepareCommit } from "./commit.ts";
+import { openFile } from "./file.ts";
+
+/** SQLite in this process, whose clock is therefore the database's. */
+export function openSqlite(path: string | undefined, now: () => number): Adapter {
+  const { db, close } = openFile(path);
+  const commit = prepareCommit(db);
+
+  // This process is the file's only server, so whoever holds a lease is dead.
+  db.prepare(
+    "UPDATE tasks SET due_at = min(due_at, ?) WHERE due_at IS NOT NULL AND holder IS NOT NULL",
+  ).run(now());
+
+  return {
+    db: new Kysely<Tables>({
+      dialect: new SqliteDialect({ database: db }),
+      plugins: [new CamelCasePlugin()],
+    }),
+    commit: async (batch) => commit(batch, now()),
+    now: () => sql`${now()}`,
+    isAnyOf: (column, values) =>
+      sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
+    locking: () => sql``,
+    close: async () => close(),
+  };
+}

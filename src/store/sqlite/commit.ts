@@ -1,0 +1,72 @@
+import type { Database } from "better-sqlite3";
+import {
+  type Applied,
+  type Commit,
+  commitValues,
+  creationSql,
+  type Outcome,
+  type Reference,
+  type ReplyCommit,
+  type TaskCommit,
+  updateSql,
+} from "../commit.ts";
+
+type Counters = Omit<Applied, "kind">;
+
+/** Prepares the write path: a function that applies a batch in one transaction. */
+export function prepareCommit(db: Database): (batch: readonly Commit[], now: number) => Outcome[] {
+  const named: Reference = (name) => `@${name}`;
+  const creation = creationSql(named);
+  const change = updateSql(named);
+
+  const insertTask = db.prepare(
+    `INSERT INTO tasks (${creation.columns}) VALUES (${creation.values}) ON CONFLICT DO NOTHING`,
+  );
+  const updateTask = db.prepare(`UPDATE tasks AS t SET ${change.set} WHERE ${change.where}`);
+  // Read apart, because RETURNING builds a temporary table each time it runs.
+  const readCounters = db.prepare<[string], Counters>(
+    "SELECT generation, version, epoch FROM tasks WHERE id = ?",
+  );
+  const insertEvents = db.prepare("INSERT INTO events VALUES (?, ?, ?, ?, ?)");
+  const insertCheckpoints = db.prepare("INSERT INTO checkpoints VALUES (?, ?, ?, ?)");
+  const insertSecret = db.prepare("INSERT INTO secrets VALUES (?, ?, ?)");
+  const deleteSecrets = db.prepare("DELETE FROM secrets WHERE task_id = ?");
+  const findSend = db.prepare("SELECT 1 FROM sends WHERE key = ?").pluck();
+  const insertSend = db.prepare("INSERT INTO sends VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
+  const insertReply = db.prepare(
+    "INSERT INTO replies VALUES (@id, @agent, @owner, @contextId, @createdAt, @payload)",
+  );
+
+  function commitTask(commit: TaskCommit, now: number): Outcome {
+    const { taskId, create, sendKey, secret } = commit;
+    if (create && sendKey && findSend.get(sendKey)) return { kind: "duplicate" };
+
+    const values = Object.assign(commitValues(commit), create, { now });
+    if ((create ? insertTask : updateTask).run(values).changes === 0) return { kind: "refused" };
+    const { generation, version, epoch } = create
+      ? { generation: values.eventCount, version: 1, epoch: 1 }
+      : (readCounters.get(taskId) as Counters);
+
+    if (commit.events.length > 0) {
+      const payload = commit.events.join("\n");
+      insertEvents.run(taskId, generation, commit.status ? 0 : 1, payload.length, payload);
+    }
+    if (commit.checkpoints) insertCheckpoints.run(taskId, version, now, commit.checkpoints);
+    if (secret) insertSecret.run(taskId, secret.name, secret.sealed);
+    if (values.schedule === "end") deleteSecrets.run(taskId);
+    if (sendKey) insertSend.run(sendKey, "task", taskId, now);
+    return { kind: "applied", generation, version, epoch };
+  }
+
+  function commitReply({ reply, sendKey }: ReplyCommit, now: number): Outcome {
+    if (sendKey && insertSend.run(sendKey, "reply", reply.id, now).changes === 0) {
+      return { kind: "duplicate" };
+    }
+    insertReply.run(reply);
+    return { kind: "applied", generation: 0, version: 0, epoch: 0 };
+  }
+
+  return db.transaction((batch: readonly Commit[], now: number) =>
+    batch.map((commit) => ("reply" in commit ? commitReply(commit, now) : commitTask(commit, now))),
+  ).immediate;
+}

@@ -1,0 +1,68 @@
+import { appendFileSync, existsSync, mkdirSync, realpathSync } from "node:fs";
+import { dirname } from "node:path";
+import Sqlite, { type Database } from "better-sqlite3";
+import { LonghaulError } from "../../protocol/errors.ts";
+import { checkFormat, migrate } from "./migrations.ts";
+
+export interface SqliteFile {
+  db: Database;
+  close(): void;
+}
+
+/** Opens the database as its only writer. With no path, it lives in memory. */
+export function openFile(path: string | undefined): SqliteFile {
+  let lock: Database | undefined;
+  let db: Database | undefined;
+  const close = (): void => {
+    db?.close();
+    lock?.close();
+  };
+
+  try {
+    if (path) lock = createAndLock(path);
+    db = new Sqlite(path ?? ":memory:");
+    const version = checkFormat(db);
+    db.pragma("journal_mode = WAL");
+    db.pragma("synchronous = FULL");
+    // Only macOS needs it: there a plain fsync does not reach the disk.
+    db.pragma("fullfsync = ON");
+    db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
+    migrate(db, version);
+    return { db, close };
+  } catch (error) {
+    close();
+    throw explainFailure(error as NodeJS.ErrnoException, path);
+  }
+}
+
+/**
+ * The lock is SQLite's own, on a second file: the system frees it however the process dies,
+ * and the database itself stays open to readers such as a backup.
+ */
+function createAndLock(path: string): Database {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  // Never touched if it exists: closing any handle to a file drops this process's locks on it.
+  if (!existsSync(path)) appendFileSync(path, "", { mode: 0o600 });
+
+  const lock = new Sqlite(`${realpathSync(path)}.lock`, { timeout: 0 });
+  try {
+    lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+    return lock;
+  } catch (error) {
+    lock.close();
+    throw error;
+  }
+}
+
+function explainFailure(error: NodeJS.ErrnoException, path: string | undefined): LonghaulError {
+  if (error instanceof LonghaulError) return error;
+  if (error.code === "SQLITE_BUSY") {
+    return new LonghaulError("STORE_IN_USE", `${path} is in use by another Longhaul server`, {
+      hint: "Stop that server, or give this one its own file with --store sqlite:PATH",
+    });
+  }
+  return new LonghaulError("STORE_UNUSABLE", `Cannot open the store ${path}: ${error.message}`, {
+    hint: "Choose a writable file with --store sqlite:PATH",
+    cause: error,
+  });
+}

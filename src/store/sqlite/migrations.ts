@@ -1,0 +1,111 @@
+import type { Database } from "better-sqlite3";
+import { LonghaulError } from "../../protocol/errors.ts";
+
+/** "LHAL", in the file's header. */
+const APPLICATION_ID: number = 0x4c48414c;
+
+/** A file's `user_version` is the number of these that it has had. A released one is never edited. */
+const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE tasks (
+    id TEXT NOT NULL PRIMARY KEY,
+    agent TEXT NOT NULL,
+    revision TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    context_id TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    deadline_at INTEGER,
+    partial_artifacts TEXT NOT NULL,
+    state TEXT NOT NULL,
+    status_at INTEGER NOT NULL,
+    question TEXT,
+    generation INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    written INTEGER NOT NULL,
+    holder TEXT,
+    epoch INTEGER NOT NULL,
+    claimed_at INTEGER NOT NULL,
+    due_at INTEGER,
+    crashes INTEGER NOT NULL,
+    lifetime INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
+  CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
+  CREATE INDEX tasks_by_context ON tasks (owner, agent, context_id, status_at, id);
+  CREATE INDEX tasks_due ON tasks (agent, revision, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX tasks_deadline ON tasks (deadline_at)
+    WHERE deadline_at IS NOT NULL AND due_at IS NOT NULL;
+
+  CREATE TABLE events (
+    task_id TEXT NOT NULL,
+    generation INTEGER NOT NULL,
+    artifacts_only INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    payload TEXT NOT NULL,
+    PRIMARY KEY (task_id, generation)
+  ) STRICT;
+
+  CREATE TABLE checkpoints (
+    task_id TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    payload TEXT NOT NULL,
+    PRIMARY KEY (task_id, version)
+  ) STRICT;
+
+  CREATE TABLE secrets (
+    task_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    sealed TEXT NOT NULL,
+    PRIMARY KEY (task_id, name)
+  ) STRICT;
+
+  CREATE TABLE sends (
+    key TEXT NOT NULL PRIMARY KEY,
+    kind TEXT NOT NULL,
+    target_id TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX sends_by_age ON sends (created_at);
+
+  CREATE TABLE replies (
+    id TEXT NOT NULL PRIMARY KEY,
+    agent TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    context_id TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    payload TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX replies_by_context ON replies (context_id);
+
+  CREATE TABLE settings (name TEXT NOT NULL PRIMARY KEY, value TEXT NOT NULL) STRICT;
+  `,
+];
+
+/** The file's format version. Throws, having changed nothing, if this Longhaul cannot use the file. */
+export function checkFormat(db: Database): number {
+  const version = db.pragma("user_version", { simple: true }) as number;
+  const isOurs = db.pragma("application_id", { simple: true }) === APPLICATION_ID;
+
+  if (!isOurs && db.prepare("SELECT 1 FROM sqlite_schema").get()) {
+    throw new LonghaulError("FOREIGN_STORE", `${db.name} is another program's database`, {
+      hint: "Give Longhaul a file of its own with --store sqlite:PATH",
+    });
+  }
+  if (version > MIGRATIONS.length) {
+    const formats = `format ${version}; this one reads up to ${MIGRATIONS.length}`;
+    throw new LonghaulError("NEWER_STORE", `${db.name} is from a newer Longhaul (${formats})`, {
+      hint: "Upgrade Longhaul",
+    });
+  }
+  return version;
+}
+
+export function migrate(db: Database, version: number): void {
+  db.transaction(() => {
+    for (const migration of MIGRATIONS.slice(version)) db.exec(migration);
+    db.pragma(`application_id = ${APPLICATION_ID}`);
+    db.pragma(`user_version = ${MIGRATIONS.length}`);
+  })();
+}

@@ -1,0 +1,37 @@
+import type { Adapter, Hints } from "./adapter.ts";
+import type { Commit, Outcome } from "./commit.ts";
+import { LeaseQueries } from "./leases.ts";
+import { LogQueries } from "./log.ts";
+import { SendQueries } from "./sends.ts";
+import { SettingQueries } from "./settings.ts";
+import { TaskQueries } from "./tasks.ts";
+
+/** One write path, and the queries beside it, over any adapter. */
+export class Store {
+  readonly tasks: TaskQueries;
+  readonly log: LogQueries;
+  readonly leases: LeaseQueries;
+  readonly sends: SendQueries;
+  readonly settings: SettingQueries;
+  readonly hints: Hints | undefined;
+  readonly #adapter: Adapter;
+
+  constructor(adapter: Adapter) {
+    this.tasks = new TaskQueries(adapter);
+    this.log = new LogQueries(adapter);
+    this.leases = new LeaseQueries(adapter);
+    this.sends = new SendQueries(adapter);
+    this.settings = new SettingQueries(adapter);
+    this.hints = adapter.hints;
+    this.#adapter = adapter;
+  }
+
+  /** See {@link Adapter.commit}. */
+  commit(batch: readonly Commit[]): Promise<Outcome[]> {
+    return this.#adapter.commit(batch);
+  }
+
+  close(): Promise<void> {
+    return this.#adapter.close();
+  }
+}

@@ -1,0 +1,78 @@
+import { type SelectQueryBuilder, sql } from "kysely";
+import type { TaskState } from "../protocol/types.ts";
+import { Queries } from "./queries.ts";
+import type { Tables, TaskRow } from "./rows.ts";
+
+/** Whose tasks, on which agent. */
+export interface Scope {
+  owner: string;
+  agent: string;
+}
+
+export interface TaskFilter extends Scope {
+  contextId?: string;
+  state?: TaskState;
+  /** Includes the boundary. */
+  statusSince?: number;
+}
+
+/** A place in a list that is ordered newest status first. */
+export type Position = Pick<TaskRow, "statusAt" | "id">;
+
+export type TaskVersion = Pick<TaskRow, "id" | "version" | "generation">;
+
+export class TaskQueries extends Queries {
+  get(id: string): Promise<TaskRow | undefined> {
+    return this.db.selectFrom("tasks").selectAll().where("id", "=", id).executeTakeFirst();
+  }
+
+  page(filter: TaskFilter, limit: number, after?: Position): Promise<TaskRow[]> {
+    let query = this.#matching(filter).selectAll();
+    if (after)
+      query = query.where(sql<boolean>`(status_at, id) < (${after.statusAt}, ${after.id})`);
+    return query.orderBy("statusAt", "desc").orderBy("id", "desc").limit(limit).execute();
+  }
+
+  async count(filter: TaskFilter): Promise<number> {
+    const { count } = await this.#matching(filter)
+      .select(sql<number>`count(*)`.as("count"))
+      .executeTakeFirstOrThrow();
+    return count;
+  }
+
+  inContext(scope: Scope, contextId: string): Promise<TaskRow[]> {
+    return this.#matching({ ...scope, contextId })
+      .selectAll()
+      .execute();
+  }
+
+  versions(ids: readonly string[]): Promise<TaskVersion[]> {
+    return this.db
+      .selectFrom("tasks")
+      .select(["id", "version", "generation"])
+      .where(this.adapter.isAnyOf("id", ids))
+      .execute();
+  }
+
+  /** Live tasks that have a deadline, the nearest first. */
+  nearestDeadlines(limit: number): Promise<TaskRow[]> {
+    return this.db
+      .selectFrom("tasks")
+      .selectAll()
+      .where("deadlineAt", "is not", null)
+      .where("dueAt", "is not", null)
+      .orderBy("deadlineAt")
+      .limit(limit)
+      .execute();
+  }
+
+  #matching(filter: TaskFilter): SelectQueryBuilder<Tables, "tasks", object> {
+    const { owner, agent, contextId, state, statusSince } = filter;
+    let query = this.db.selectFrom("tasks").where("owner", "=", owner).where("agent", "=", agent);
+    if (contextId !== undefined) query = query.where("contextId", "=", contextId);
+    if (state !== undefined) query = query.where("state", "=", state);
+    // A status with no time is stored as 0, and never matches.
+    if (statusSince !== undefined) query = query.where("statusAt", ">=", Math.max(statusSince, 1));
+    return query;
+  }
+}

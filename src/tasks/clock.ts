@@ -1,0 +1,26 @@
+export type Cancel = () => void;
+
+export interface Clock {
+  now(): number;
+  /** Calls `ring` once, after `delay` milliseconds. */
+  after(delay: number, ring: () => void): Cancel;
+}
+
+/** A longer delay would make `setTimeout` fire at once. */
+const LONGEST_TIMEOUT: number = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+
+  after(delay: number, ring: () => void): Cancel {
+    let timer: NodeJS.Timeout;
+    const arm = (left: number): void => {
+      timer =
+        left > LONGEST_TIMEOUT
+          ? setTimeout(arm, LONGEST_TIMEOUT, left - LONGEST_TIMEOUT)
+          : setTimeout(ring, Math.max(left, 0));
+    };
+    arm(delay);
+    return () => clearTimeout(timer);
+  },
+};

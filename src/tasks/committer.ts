@@ -1,0 +1,158 @@
+import type { Commit, Outcome, ReplyCommit, TaskCommit } from "../store/commit.ts";
+import type { Checkpoint } from "./checkpoints.ts";
+import type { Environment } from "./core.ts";
+import { type DraftEvent, numbered, type TaskRef } from "./events.ts";
+import type { Feeds } from "./feeds.ts";
+
+/** A commit before its payloads are laid out for the store. */
+export interface Write extends Omit<TaskCommit, "taskId" | "events" | "status" | "checkpoints"> {
+  events: readonly DraftEvent[];
+  checkpoints?: readonly Checkpoint[];
+}
+
+interface Waiting {
+  /** A batch holds each key once. */
+  key: string;
+  build(): Commit;
+  settle(outcome: Outcome): void;
+  fail(error: unknown): void;
+}
+
+/** How long chunks wait for company. */
+const CHUNK_DELAY_MS: number = 2;
+const MAX_BATCH_COMMITS: number = 1000;
+const MAX_BATCH_BYTES: number = 16 * 1024 * 1024;
+
+/**
+ * The one write path. Commits from all tasks share a transaction and an fsync, and nobody is
+ * told of an event until that transaction is durable.
+ */
+export class Committer {
+  readonly #environment: Environment;
+  readonly #feeds: Feeds;
+  #waiting: Waiting[] = [];
+  #timer: NodeJS.Timeout | undefined;
+  #flushing: Promise<void> | undefined;
+
+  constructor(environment: Environment, feeds: Feeds) {
+    this.#environment = environment;
+    this.#feeds = feeds;
+  }
+
+  /**
+   * Commits on the next tick, or within a few milliseconds if `unhurried`. `build` is called as
+   * the batch leaves, so that it can take along whatever has gathered by then.
+   */
+  commit(task: TaskRef, build: () => Write, unhurried: boolean = false): Promise<Outcome> {
+    return new Promise((resolve, fail) => {
+      let write: Write;
+      this.#waiting.push({
+        key: task.id,
+        build: () => {
+          write = build();
+          return layOut(task.id, write);
+        },
+        settle: (outcome) => {
+          if (outcome.kind === "applied") this.#announce(task, write, outcome.generation);
+          resolve(outcome);
+        },
+        fail,
+      });
+
+      if (!unhurried) this.hurry();
+      else this.#timer ??= setTimeout(() => this.hurry(), CHUNK_DELAY_MS);
+    });
+  }
+
+  commitReply(commit: ReplyCommit): Promise<Outcome> {
+    return new Promise((settle, fail) => {
+      this.#waiting.push({ key: commit.reply.id, build: () => commit, settle, fail });
+      this.hurry();
+    });
+  }
+
+  /** Sends what is waiting on the next tick. Resolves once nothing is. */
+  hurry(): Promise<void> {
+    this.#flushing ??= this.#flush();
+    return this.#flushing;
+  }
+
+  async #flush(): Promise<void> {
+    do {
+      await new Promise((resolve) => setImmediate(resolve));
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+      if (this.#waiting.length > 0) await this.#commitBatch();
+    } while (this.#waiting.length > 0);
+    this.#flushing = undefined;
+  }
+
+  async #commitBatch(): Promise<void> {
+    const batch = new Map<string, Waiting>();
+    const commits: Commit[] = [];
+    let bytes = 0;
+
+    this.#waiting = this.#waiting.filter((waiting) => {
+      const isFull = batch.size >= MAX_BATCH_COMMITS || bytes >= MAX_BATCH_BYTES;
+      if (isFull || batch.has(waiting.key)) return true;
+
+      try {
+        const commit = waiting.build();
+        commits.push(commit);
+        batch.set(waiting.key, waiting);
+        bytes += sizeOf(commit);
+      } catch (error) {
+        waiting.fail(error);
+      }
+      return false;
+    });
+
+    try {
+      const outcomes = (await this.#environment.store.commit(commits)).values();
+      for (const waiting of batch.values()) waiting.settle(outcomes.next().value as Outcome);
+    } catch (error) {
+      for (const waiting of batch.values()) waiting.fail(error);
+    }
+  }
+
+  #announce(task: TaskRef, write: Write, generation: number): void {
+    const { store, log } = this.#environment;
+    const first = generation - write.events.length + 1;
+
+    write.events.forEach(({ status, isProgress }, index) => {
+      if (!status || isProgress) return;
+      const { id: taskId, contextId, agent } = task;
+      log.info(
+        { taskId, contextId, agent, state: status.state, generation: first + index },
+        "state",
+      );
+    });
+
+    if (write.events.length === 0) return;
+    if (!write.create) store.hints?.announce(task.id);
+    if (this.#feeds.isWatched(task.id)) {
+      this.#feeds.publish(
+        task.id,
+        write.events.map((event, index) =>
+          numbered(event.json, first + index, event.status?.state),
+        ),
+      );
+    }
+  }
+}
+
+function layOut(taskId: string, write: Write): TaskCommit {
+  const { events, checkpoints } = write;
+  return {
+    ...write,
+    taskId,
+    events: events.map((event) => event.json),
+    status: events.findLast((event) => event.status)?.status,
+    checkpoints: checkpoints?.length ? JSON.stringify(checkpoints) : undefined,
+  };
+}
+
+function sizeOf(commit: Commit): number {
+  if ("reply" in commit) return commit.reply.payload.length;
+  return commit.events.reduce((size, json) => size + json.length, commit.checkpoints?.length ?? 0);
+}

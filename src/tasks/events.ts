@@ -1,0 +1,149 @@
+/** Events on their way into the log and out of it. Each is serialised here, once. */
+
+import { randomUUID } from "node:crypto";
+import { DISCARD_KEY } from "../protocol/extensions.ts";
+import type {
+  Artifact,
+  Message,
+  Metadata,
+  Part,
+  TaskEvent,
+  TaskState,
+  TaskStatus,
+} from "../protocol/types.ts";
+import type { StoredEvents } from "../store/log.ts";
+import type { NewTask } from "../store/rows.ts";
+
+/** What an event, or a log line, says about its task. */
+export type TaskRef = Pick<NewTask, "id" | "contextId" | "agent" | "partialArtifacts">;
+
+/** An event that has no number yet. Its JSON ends with its `metadata`, where the number will go. */
+export interface DraftEvent {
+  json: string;
+  status?: { state: TaskState; at: number; question: string | null };
+  /** A status that says how the work goes and does not change the state. */
+  isProgress?: boolean;
+}
+
+/** A committed event, as it is sent. */
+export interface LoggedEvent {
+  generation: number;
+  json: string;
+  /** The state that it puts the task in; absent for an artifact update. */
+  state?: TaskState;
+}
+
+export interface StatusDetails {
+  message?: Message;
+  metadata?: Metadata;
+  question?: string;
+}
+
+export function agentMessage(task: TaskRef, parts: Part[], metadata?: Metadata): Message {
+  const { id: taskId, contextId } = task;
+  return { messageId: randomUUID(), role: "ROLE_AGENT", parts, taskId, contextId, metadata };
+}
+
+export function submittedEvent(task: NewTask, message: Message): DraftEvent {
+  const state: TaskState = "TASK_STATE_SUBMITTED";
+  const { id, contextId, createdAt: at } = task;
+  const status: TaskStatus = { state, timestamp: new Date(at).toISOString() };
+  return {
+    json: JSON.stringify({ task: { id, contextId, status, history: [message], metadata: {} } }),
+    status: { state, at, question: null },
+  };
+}
+
+export function statusEvent(
+  task: TaskRef,
+  state: TaskState,
+  at: number,
+  { message, metadata = {}, question }: StatusDetails = {},
+): DraftEvent {
+  const status: TaskStatus = { state, message, timestamp: new Date(at).toISOString() };
+  const statusUpdate = { taskId: task.id, contextId: task.contextId, status, metadata };
+  return {
+    json: JSON.stringify({ statusUpdate }),
+    status: { state, at, question: question ?? null },
+  };
+}
+
+export function progressEvent(task: TaskRef, at: number, text: string): DraftEvent {
+  const message = agentMessage(task, [{ text }]);
+  return { ...statusEvent(task, "TASK_STATE_WORKING", at, { message }), isProgress: true };
+}
+
+export interface Ending {
+  state: TaskState;
+  /** For the caller to read. */
+  reason?: string;
+  metadata?: Metadata;
+}
+
+export function endEvent(
+  task: TaskRef,
+  at: number,
+  { state, reason, metadata }: Ending,
+): DraftEvent {
+  return statusEvent(task, state, at, {
+    message: reason === undefined ? undefined : agentMessage(task, [{ text: reason }]),
+    metadata: discardsPartialArtifacts(task, state)
+      ? { ...metadata, [DISCARD_KEY]: true }
+      : metadata,
+  });
+}
+
+/** Whether a task that has ended in `state` withholds the artifacts that it never sealed. */
+export function discardsPartialArtifacts(task: TaskRef, state: TaskState): boolean {
+  return task.partialArtifacts === "discard" && state !== "TASK_STATE_COMPLETED";
+}
+
+export function artifactEvent(
+  task: TaskRef,
+  artifact: Artifact,
+  append: boolean,
+  lastChunk: boolean,
+): DraftEvent {
+  const artifactUpdate = {
+    taskId: task.id,
+    contextId: task.contextId,
+    artifact,
+    append,
+    lastChunk: lastChunk || undefined,
+    metadata: {},
+  };
+  return { json: JSON.stringify({ artifactUpdate }) };
+}
+
+/** Writes the generation into a draft's trailing `metadata` without parsing the rest. */
+export function numbered(json: string, generation: number, state?: TaskState): LoggedEvent {
+  const comma = json.endsWith("{}}}") ? "" : ",";
+  return { generation, json: `${json.slice(0, -3)}${comma}"generation":${generation}}}}`, state };
+}
+
+export function isArtifactUpdate(json: string): boolean {
+  return json.startsWith('{"artifactUpdate"');
+}
+
+/** The events of stored rows that are numbered above `after`. */
+export function loggedEvents(rows: readonly StoredEvents[], after: number): LoggedEvent[] {
+  const events: LoggedEvent[] = [];
+  for (const row of rows) {
+    const lines = row.payload.split("\n");
+    let generation = row.generation - lines.length;
+    for (const line of lines) {
+      if (++generation > after) events.push(numbered(line, generation, stateOf(line)));
+    }
+  }
+  return events;
+}
+
+export function parseEvent(event: { json: string }): TaskEvent {
+  return JSON.parse(event.json) as TaskEvent;
+}
+
+function stateOf(json: string): TaskState | undefined {
+  if (isArtifactUpdate(json)) return undefined;
+  // A status precedes anything that a user wrote, so the first match is the event's own.
+  return /"status":\{"state":"(\w+)"/.exec(json)?.[1] as TaskState;
+}

@@ -1,0 +1,42 @@
+import type { Message, Part, SendMessageRequest } from "../protocol/types.ts";
+import type { Queue } from "../store/leases.ts";
+import type { NewTask } from "../store/rows.ts";
+import type { Caller } from "./caller.ts";
+import type { Checkpoint } from "./checkpoints.ts";
+import type { Lease } from "./lease.ts";
+
+/** What a run starts from. */
+export interface Past {
+  input: Message;
+  checkpoints: readonly Checkpoint[];
+}
+
+export interface ReplyContext {
+  caller: Caller;
+  contextId: string;
+  /** Aborted when the caller hangs up. */
+  signal: AbortSignal;
+}
+
+/** The code behind one queue's tasks, and the policy that they are created under. */
+export interface Handler extends Queue {
+  /** How many of its tasks one node may run at once. */
+  concurrency: number;
+  deadlineMs: number | undefined;
+  partialArtifacts: NewTask["partialArtifacts"];
+  deduplicate: boolean;
+
+  /** Answers without a task, or gives undefined to start one. */
+  reply?(request: SendMessageRequest, context: ReplyContext): Promise<Part[] | undefined>;
+
+  /** Becomes the lease's tenant, and in the end commits a terminal state or a release. */
+  run(lease: Lease, past: Past): void;
+
+  /** Throws if the answer fails the question's schema. Gives the stored form of what it parsed. */
+  checkAnswer(
+    task: NewTask,
+    past: Past,
+    name: string,
+    answer: Message,
+  ): Promise<string | undefined>;
+}

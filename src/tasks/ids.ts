@@ -1,0 +1,29 @@
+import { randomUUID } from "node:crypto";
+import type { Vault } from "./vault.ts";
+
+const UUID: RegExp = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i;
+const TAG_LENGTH: number = 8;
+
+/** A version 7 UUID: ordered by time, so indexes grow at one end, with 74 random bits. */
+export function newId(now: number): string {
+  const time = now.toString(16).padStart(12, "0");
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+}
+
+export function isUuid(id: string): boolean {
+  return UUID.test(id);
+}
+
+/** A UUID that ends in a tag over the rest, so any node can tell that this store issued it. */
+export function newContextId(now: number, vault: Vault): string {
+  return tagged(newId(now), vault);
+}
+
+export function isIssuedContextId(id: string, vault: Vault): boolean {
+  return isUuid(id) && id === tagged(id, vault);
+}
+
+function tagged(id: string, vault: Vault): string {
+  const stem = id.slice(0, -TAG_LENGTH);
+  return stem + vault.digest("context", stem).slice(0, TAG_LENGTH);
+}

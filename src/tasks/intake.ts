@@ -1,0 +1,194 @@
+import { randomUUID } from "node:crypto";
+import { invalidField, ProtocolError, taskNotFound } from "../protocol/errors.ts";
+import type { Message, SendMessageRequest } from "../protocol/types.ts";
+import type { NewTask } from "../store/rows.ts";
+import { Backlog } from "./backlog.ts";
+import type { Principal } from "./caller.ts";
+import type { Checkpoint } from "./checkpoints.ts";
+import type { Write } from "./committer.ts";
+import type { Core } from "./core.ts";
+import { findSend, sendKey } from "./deduplication.ts";
+import type { Endings } from "./endings.ts";
+import { statusEvent, submittedEvent } from "./events.ts";
+import type { Handler } from "./handler.ts";
+import { isIssuedContextId, newContextId, newId } from "./ids.ts";
+import type { LeasedTask } from "./lease.ts";
+import type { TaskAt } from "./reading.ts";
+import type { Subscription } from "./subscription.ts";
+import type { Worker } from "./worker.ts";
+
+/** What a send came to. */
+export type Admission =
+  | { kind: "reply"; message: Message }
+  /** A new task comes with a subscription to its whole log, which the receiver must close. */
+  | { kind: "task"; task: TaskAt; subscription?: Subscription };
+
+/** The payload of a stored reply. */
+export interface Exchange {
+  message: Message;
+  reply: Message;
+}
+
+interface Send {
+  principal: Principal;
+  request: SendMessageRequest;
+  contextId: string;
+  key: string | undefined;
+}
+
+/** Takes in one agent's messages that name no task. */
+export class Intake {
+  readonly #core: Core;
+  readonly #worker: Worker;
+  readonly #endings: Endings;
+  readonly #handler: Handler;
+  readonly #backlog: Backlog;
+  readonly #replying: Map<string, Promise<unknown>> = new Map();
+
+  constructor(core: Core, worker: Worker, endings: Endings, handler: Handler) {
+    this.#core = core;
+    this.#worker = worker;
+    this.#endings = endings;
+    this.#handler = handler;
+    this.#backlog = new Backlog(core, handler);
+  }
+
+  /** `hangUp` is asked for only if the agent has a `reply`. */
+  async admit(
+    principal: Principal,
+    request: SendMessageRequest,
+    hangUp: () => AbortSignal,
+  ): Promise<Admission> {
+    const { clock, vault } = this.#core;
+    const chosen = request.message.contextId;
+    if (chosen && principal.isStranger && !isIssuedContextId(chosen, vault)) {
+      const hint = "Leave it out to start a conversation, then use the one in the reply";
+      throw invalidField("message.contextId", "was not issued by this server", hint);
+    }
+
+    const key = sendKey(this.#core, this.#handler, principal, request);
+    const send = { principal, request, key, contextId: chosen ?? newContextId(clock.now(), vault) };
+
+    // Writing first and looking only on a collision spares new sends a query.
+    for (;;) {
+      const admission = this.#handler.reply ? this.#replyOnce(send, hangUp()) : this.#create(send);
+      const result = (await admission) ?? (await this.#original(key));
+      if (result) return result;
+    }
+  }
+
+  /** Repeats that arrive together wait for the first, so that `reply` runs once. */
+  async #replyOnce(send: Send, signal: AbortSignal): Promise<Admission | undefined> {
+    const { key } = send;
+    if (key === undefined) return this.#reply(send, signal);
+
+    while (this.#replying.has(key)) await this.#replying.get(key);
+    const admission = this.#original(key).then((original) => original ?? this.#reply(send, signal));
+    const forget = (): boolean => this.#replying.delete(key);
+    this.#replying.set(key, admission.then(forget, forget));
+    return admission;
+  }
+
+  async #reply(send: Send, signal: AbortSignal): Promise<Admission | undefined> {
+    const { principal, request, contextId, key } = send;
+    const parts = await this.#handler.reply?.(request, {
+      caller: principal.caller,
+      contextId,
+      signal,
+    });
+    if (!parts) return this.#create(send);
+
+    const reply: Message = { messageId: randomUUID(), role: "ROLE_AGENT", parts, contextId };
+    const exchange: Exchange = { message: { ...request.message, contextId }, reply };
+    const createdAt = this.#core.clock.now();
+    const outcome = await this.#core.committer.commitReply({
+      sendKey: key,
+      reply: {
+        id: newId(createdAt),
+        agent: this.#handler.agent,
+        owner: principal.owner,
+        contextId,
+        createdAt,
+        payload: JSON.stringify(exchange),
+      },
+    });
+    return outcome.kind === "applied" ? { kind: "reply", message: reply } : undefined;
+  }
+
+  /** Undefined if the send is a repeat. */
+  async #create(send: Send): Promise<Admission | undefined> {
+    if (this.#worker.reserve(this.#handler)) return this.#commitTask(send, true);
+
+    // A repeat adds no load, so it is answered even when the backlog is full.
+    return (
+      (await this.#original(send.key)) ?? this.#backlog.admit(() => this.#commitTask(send, false))
+    );
+  }
+
+  async #commitTask(send: Send, hasSlot: boolean): Promise<Admission | undefined> {
+    const { committer, feeds } = this.#core;
+    const { metadata } = send.request;
+    const task = this.#newTask(send);
+    const input: Message = { ...send.request.message, taskId: task.id, contextId: task.contextId };
+    const checkpoints: Checkpoint[] = metadata ? [{ kind: "request", metadata }] : [];
+
+    const events = [submittedEvent(task, input)];
+    if (hasSlot) events.push(statusEvent(task, "TASK_STATE_WORKING", task.createdAt));
+    const schedule = hasSlot ? this.#worker.hold : undefined;
+    const write: Write = { create: task, events, checkpoints, schedule, sendKey: send.key };
+
+    const subscription = feeds.subscribe(task.id, 0);
+    let isCreated = false;
+    try {
+      const outcome = await committer.commit(task, () => write);
+      if (outcome.kind === "duplicate") return undefined;
+      if (outcome.kind === "refused") throw new ProtocolError("INTERNAL", "The task id is taken");
+      isCreated = true;
+    } finally {
+      if (!isCreated) subscription.close();
+      if (!isCreated && hasSlot) this.#worker.unreserve(this.#handler);
+    }
+
+    if (hasSlot) this.#worker.run(this.#handler, this.#leased(task), { input, checkpoints });
+    else this.#worker.enqueued(this.#handler);
+    if (task.deadlineAt !== null) this.#endings.expect(task.deadlineAt);
+    return { kind: "task", task: { id: task.id, generation: 1 }, subscription };
+  }
+
+  #newTask({ principal, contextId }: Send): NewTask {
+    const { agent, revision, deadlineMs, partialArtifacts } = this.#handler;
+    const createdAt = this.#core.clock.now();
+    return {
+      id: newId(createdAt),
+      agent,
+      revision,
+      owner: principal.owner,
+      caller: JSON.stringify(principal.caller),
+      contextId,
+      createdAt,
+      deadlineAt: deadlineMs === undefined ? null : createdAt + deadlineMs,
+      partialArtifacts,
+    };
+  }
+
+  #leased(task: NewTask): LeasedTask {
+    const state = "TASK_STATE_WORKING";
+    return { ...task, state, question: null, version: 1, epoch: 1, crashes: 0, lifetime: 0 };
+  }
+
+  /** What the first send with this key came to. */
+  async #original(key: string | undefined): Promise<Admission | undefined> {
+    const { store } = this.#core;
+    const send = await findSend(this.#core, key);
+    if (!send) return undefined;
+
+    if (send.kind === "task") {
+      const task = await store.tasks.get(send.targetId);
+      if (task) return { kind: "task", task };
+    } else {
+      const row = await store.sends.reply(send.targetId);
+      if (row) return { kind: "reply", message: (JSON.parse(row.payload) as Exchange).reply };
+    }
+    throw taskNotFound(send.targetId);
+  }
+}

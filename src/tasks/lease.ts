@@ -1,0 +1,221 @@
+import { LonghaulError, ProtocolError } from "../protocol/errors.ts";
+import { isTerminal } from "../protocol/states.ts";
+import type { Schedule } from "../store/commit.ts";
+import type { NewTask, TaskRow } from "../store/rows.ts";
+import { type Checkpoint, readCheckpoints } from "./checkpoints.ts";
+import type { Write } from "./committer.ts";
+import type { Core } from "./core.ts";
+import { type Change, WriteBuffer } from "./write-buffer.ts";
+
+/** The run that a lease is held for. */
+export interface Tenant {
+  /** A commit of its own, or an answer from outside, is durable. Called in log order. */
+  committed(checkpoints: readonly Checkpoint[]): void;
+  /** The task was ended from outside or taken over, or the node is stopping. */
+  evicted(reason: LonghaulError): void;
+}
+
+/** The node that holds a lease. */
+export interface Landlord {
+  readonly hold: Schedule & { kind: "hold" };
+  progressed(lease: Lease): void;
+  vacated(lease: Lease, dueAt?: number): void;
+  /** Resolves once the node has room for a lease that was given up. */
+  readmit(lease: Lease): Promise<void>;
+}
+
+export type LeasedTask = NewTask &
+  Pick<TaskRow, "state" | "question" | "version" | "epoch" | "crashes" | "lifetime">;
+
+const RETRY_DELAY_MS: number = 200;
+
+/**
+ * The right to run one task, and that run's way to the log. It has one commit in flight at a
+ * time, conditional on the version it last saw, so a holder that was replaced can write nothing.
+ */
+export class Lease {
+  /** As of the last commit. */
+  readonly task: LeasedTask;
+  readonly #core: Core;
+  readonly #landlord: Landlord;
+  readonly #buffer: WriteBuffer = new WriteBuffer();
+  #tenant: Tenant | undefined;
+  #phase: "held" | "released" | "over" = "held";
+  #isStale: boolean = false;
+  #isDraining: boolean = false;
+  #resuming: Promise<void> | undefined;
+
+  constructor(core: Core, landlord: Landlord, task: LeasedTask) {
+    this.#core = core;
+    this.#landlord = landlord;
+    this.task = task;
+  }
+
+  get isHeld(): boolean {
+    return this.#phase === "held";
+  }
+
+  /** Calls the tenant from now on. If the lease has gone already, it is told so. */
+  let(tenant: Tenant): void {
+    this.#tenant = tenant;
+    if (this.#phase === "over") tenant.evicted(stopped("LEASE_LOST", "The task has moved on"));
+    else this.#drain();
+  }
+
+  /** True once durable; false if it was tentative and withdrawn. Never settles if the lease is lost. */
+  write(change: Change): Promise<boolean> {
+    if (!this.isHeld) return new Promise(() => {});
+    const written = this.#buffer.add(change);
+    this.#drain();
+    this.#core.committer.hurry();
+    return written;
+  }
+
+  /** Adds to the next commit without waiting for it. A promise is returned if the writer should pause. */
+  append(change: Change): Promise<void> | undefined {
+    if (!this.isHeld) return undefined;
+    const pause = this.#buffer.append(change);
+    this.#drain();
+    if (pause) this.#core.committer.hurry();
+    return pause;
+  }
+
+  /**
+   * Takes back a lease that was released. Never settles if the task has been touched since.
+   * Undefined if there is nothing to take back.
+   */
+  resume(): Promise<void> | undefined {
+    if (this.#phase !== "released") return this.#resuming;
+    this.#resuming ??= this.#landlord.readmit(this).then(async () => {
+      this.#phase = "held";
+      await this.write({ schedule: this.#landlord.hold });
+      this.#resuming = undefined;
+    });
+    return this.#resuming;
+  }
+
+  /** Someone else may have changed the task. */
+  notice(): void {
+    this.#isStale = true;
+    this.#drain();
+  }
+
+  /** Stops the run, commits what it has finished, and leaves the task for another node. */
+  handBack(): void {
+    this.#evict(stopped("SHUTDOWN", "The server is shutting down"));
+    this.write({ schedule: { kind: "release", dueAt: this.#core.clock.now() } });
+  }
+
+  /** Stops without writing. If the lease is still ours, it runs out. */
+  abandon(reason: LonghaulError): void {
+    if (!this.isHeld) return;
+    this.#vacate("over");
+    this.#evict(reason);
+  }
+
+  async #drain(): Promise<void> {
+    if (this.#isDraining) return;
+    this.#isDraining = true;
+
+    // Until there is a tenant, an answer must stay unread: it would have nobody to go to.
+    while (this.isHeld && (this.#isStale ? this.#tenant : !this.#buffer.isEmpty)) {
+      try {
+        await (this.#isStale ? this.#refresh() : this.#flush());
+      } catch (error) {
+        await this.#recover(error);
+      }
+    }
+    this.#isDraining = false;
+  }
+
+  async #flush(): Promise<void> {
+    const build = (): Write => ({ ...this.#buffer.send(), ifVersion: this.task.version });
+    const outcome = await this.#core.committer.commit(this.task, build, !this.#buffer.isUrgent);
+
+    if (outcome.kind === "applied") {
+      this.task.epoch = outcome.epoch;
+      this.#confirm();
+    } else {
+      this.#isStale = true;
+    }
+  }
+
+  /** The commit that was last sent is durable. */
+  #confirm(): void {
+    const { events, checkpoints, progressed, schedule } = this.#buffer.confirm();
+    const status = events.findLast((event) => event.status)?.status;
+    this.task.version++;
+    if (status) {
+      this.task.state = status.state;
+      this.task.question = status.question;
+    }
+
+    if (progressed) this.#landlord.progressed(this);
+    if (isTerminal(this.task.state)) this.#vacate("over");
+    else if (schedule?.kind === "release") this.#vacate("released", schedule.dueAt);
+    this.#tenant?.committed(checkpoints);
+  }
+
+  /** Learns what has happened to the task since the version that this lease last saw. */
+  async #refresh(): Promise<void> {
+    this.#isStale = false;
+    const { task } = this;
+    const row = await this.#core.store.tasks.get(task.id);
+
+    // A commit whose answer was lost did go through, and nobody has been told of its events.
+    if (row?.epoch === task.epoch && row.written > task.version) {
+      this.#confirm();
+      this.#core.feeds.catchUp(task.id);
+    }
+    if (!this.isHeld || row?.version === task.version) return;
+
+    if (!row || isTerminal(row.state)) {
+      this.abandon(stopped("TASK_ENDED", `The task has ended as ${row?.state ?? "deleted"}`));
+    } else if (row.epoch !== task.epoch || row.holder !== this.#landlord.hold.holder) {
+      this.abandon(stopped("LEASE_LOST", "Another node has taken the task over"));
+    } else {
+      const answers = await readCheckpoints(this.#core, task.id, task.version, row.version);
+      Object.assign(task, { version: row.version, state: row.state, question: row.question });
+      this.#buffer.rebase();
+      this.#tenant?.committed(answers);
+    }
+  }
+
+  async #recover(error: unknown): Promise<void> {
+    const { feeds, log, clock } = this.#core;
+    const { id: taskId, contextId, agent } = this.task;
+    const isPassing = error instanceof ProtocolError && error.retryable;
+
+    const code = isPassing ? "UNAVAILABLE" : "INTERNAL";
+    feeds.fail(
+      taskId,
+      new ProtocolError(code, "The task's progress could not be saved", { taskId }),
+    );
+
+    if (isPassing) {
+      // What the run has finished is kept in the buffer until the store is back.
+      this.#isStale = true;
+      await new Promise<void>((resolve) => clock.after(RETRY_DELAY_MS, resolve));
+    } else {
+      log.error({ err: error, taskId, contextId, agent }, "stopped a task that could not be saved");
+      this.abandon(stopped("STORE_FAILED", "The task's progress could not be saved"));
+    }
+  }
+
+  #vacate(phase: "released" | "over", dueAt?: number): void {
+    if (!this.isHeld) return;
+    this.#phase = phase;
+    this.#buffer.clear();
+    this.#landlord.vacated(this, dueAt);
+  }
+
+  #evict(reason: LonghaulError): void {
+    this.#tenant?.evicted(reason);
+    this.#tenant = { committed: () => {}, evicted: () => {} };
+  }
+}
+
+/** The reason that a run's abort signals carry. */
+export function stopped(code: string, message: string): LonghaulError {
+  return Object.assign(new LonghaulError(code, message), { name: "AbortError" });
+}

@@ -1,0 +1,42 @@
+const MiB: number = 1024 * 1024;
+
+export interface Limits {
+  /** Bytes in a request body. */
+  requestBytes: number;
+  /** Bytes in one event. */
+  eventBytes: number;
+  /** Bytes in the stored result of one step. */
+  stepResultBytes: number;
+  /** How deeply the JSON of a request may nest. */
+  jsonDepth: number;
+  /** Parts in one message. */
+  messageParts: number;
+  /** Tasks that one node runs at once. More wait in SUBMITTED. */
+  runningTasks: number;
+  /** Tasks of one agent that may wait in SUBMITTED. More are refused with 429. */
+  backlog: number;
+  /** Bytes kept in memory for a slow subscriber. Past them, it reads from the log. */
+  subscriberBytes: number;
+}
+
+export const DEFAULT_LIMITS: Readonly<Limits> = {
+  requestBytes: 32 * MiB,
+  eventBytes: 32 * MiB,
+  stepResultBytes: 32 * MiB,
+  jsonDepth: 100,
+  messageParts: 1000,
+  runningTasks: 1000,
+  backlog: 10_000,
+  subscriberBytes: MiB,
+};
+
+/** Counts the bytes only of text that could be too long. */
+export function exceeds(text: string, bytes: number): boolean {
+  return text.length * 3 > bytes && Buffer.byteLength(text) > bytes;
+}
+
+/** A size limit as an error names it: "the limit of 32 MiB (limits.eventBytes)". */
+export function nameLimit(limits: Limits, name: keyof Limits & `${string}Bytes`): string {
+  const bytes = limits[name];
+  return `the limit of ${bytes % MiB === 0 ? `${bytes / MiB} MiB` : `${bytes} bytes`} (limits.${name})`;
+}

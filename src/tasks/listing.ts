@@ -1,0 +1,64 @@
+import { invalidField } from "../protocol/errors.ts";
+import { limitHistory } from "../protocol/reducer.ts";
+import type { ListTasksRequest, ListTasksResponse, Task } from "../protocol/types.ts";
+import type { Position, Scope, TaskFilter } from "../store/tasks.ts";
+import type { Environment } from "./core.ts";
+import { readSnapshot } from "./reading.ts";
+
+const DEFAULT_PAGE_SIZE: number = 50;
+const MAX_PAGE_SIZE: number = 100;
+/** A page of large tasks ends early, with a token, once it holds this much. */
+const MAX_PAGE_BYTES: number = 32 * 1024 * 1024;
+const READ_AT_ONCE: number = 5;
+
+/** One page of a caller's tasks, newest status first. With no scope, the caller may list nothing. */
+export async function listTasks(
+  environment: Pick<Environment, "store">,
+  scope: Scope | undefined,
+  request: ListTasksRequest,
+): Promise<ListTasksResponse> {
+  const pageSize = Math.min(request.pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
+  const after = request.pageToken ? readPageToken(request.pageToken) : undefined;
+  if (!scope) return { tasks: [], nextPageToken: "", pageSize, totalSize: 0 };
+
+  const { contextId, status, statusTimestampAfter: since, includeArtifacts } = request;
+  const filter: TaskFilter = {
+    ...scope,
+    contextId,
+    state: status === "TASK_STATE_UNSPECIFIED" ? undefined : status,
+    statusSince: since === undefined ? undefined : Date.parse(since),
+  };
+  const { tasks: queries } = environment.store;
+  const [rows, totalSize] = await Promise.all([
+    queries.page(filter, pageSize + 1, after),
+    queries.count(filter),
+  ]);
+
+  const tasks: Task[] = [];
+  const unread = rows.slice(0, pageSize);
+  for (let bytes = 0; unread.length > 0 && bytes < MAX_PAGE_BYTES; ) {
+    const reads = unread
+      .splice(0, READ_AT_ONCE)
+      .map((row) => readSnapshot(environment, row, !includeArtifacts));
+    for (const snapshot of await Promise.all(reads)) {
+      if (includeArtifacts) snapshot.task.artifacts ??= [];
+      tasks.push(limitHistory(snapshot.task, request.historyLength));
+      bytes += snapshot.bytes;
+    }
+  }
+
+  const last = rows.length > tasks.length ? rows[tasks.length - 1] : undefined;
+  return { tasks, nextPageToken: last ? pageToken(last) : "", pageSize, totalSize };
+}
+
+export function pageToken({ statusAt, id }: Position): string {
+  return Buffer.from(`${statusAt} ${id}`).toString("base64url");
+}
+
+function readPageToken(token: string): Position {
+  const [, time, id] =
+    /^(\d{1,15}) ([\w-]+)$/.exec(Buffer.from(token, "base64url").toString()) ?? [];
+  const position = { statusAt: Number(time), id: id ?? "" };
+  if (id && pageToken(position) === token) return position;
+  throw invalidField("pageToken", "is not a token that ListTasks returned");
+}

@@ -1,0 +1,69 @@
+import { ProtocolError } from "../protocol/errors.ts";
+import type { Queue } from "../store/leases.ts";
+import { Answers } from "./answers.ts";
+import type { Core } from "./core.ts";
+import { sweepSends } from "./deduplication.ts";
+import { Endings } from "./endings.ts";
+import type { Handler } from "./handler.ts";
+import { Intake } from "./intake.ts";
+import { followPeers } from "./peers.ts";
+import { Worker } from "./worker.ts";
+
+const SWEEP_MS: number = 60_000;
+
+export interface Stranded extends Queue {
+  tasks: number;
+}
+
+/** One node's task machinery, started and stopped as a whole. */
+export class Runtime {
+  readonly core: Core;
+  readonly answers: Answers;
+  readonly endings: Endings;
+  readonly #worker: Worker;
+  #isStopping: boolean = false;
+
+  constructor(core: Core, handlers: readonly Handler[], leaseMs: number) {
+    this.core = core;
+    this.#worker = new Worker(core, handlers, leaseMs);
+    this.answers = new Answers(core, this.#worker);
+    this.endings = new Endings(core, this.#worker);
+  }
+
+  get isStopping(): boolean {
+    return this.#isStopping;
+  }
+
+  intake(handler: Handler): Intake {
+    return new Intake(this.core, this.#worker, this.endings, handler);
+  }
+
+  start(): void {
+    this.endings.start();
+    this.#worker.start();
+    followPeers(this.core, this.#worker);
+    this.core.scheduler.every("forget old sends", SWEEP_MS, () => sweepSends(this.core));
+  }
+
+  /** Live tasks of agents or revisions that this node does not serve. */
+  async stranded(): Promise<Stranded[]> {
+    const queues = await this.core.store.leases.queues();
+    return queues.filter((queue) => !this.#worker.handlerOf(queue));
+  }
+
+  /** Hands every lease back and ends every stream. */
+  async stop(): Promise<void> {
+    this.#isStopping = true;
+    await this.#worker.stop();
+    this.core.feeds.close();
+    await this.core.scheduler.stop();
+    await this.core.committer.hurry();
+  }
+}
+
+export function shuttingDown(taskId?: string): ProtocolError {
+  return new ProtocolError("UNAVAILABLE", "The server is shutting down", {
+    taskId,
+    hint: taskId ? `Task ${taskId} is saved and will resume` : "Send the request again",
+  });
+}

@@ -1,0 +1,72 @@
+import { createCipheriv, createDecipheriv, createHmac, randomBytes, scryptSync } from "node:crypto";
+import { LonghaulError } from "../protocol/errors.ts";
+import type { Store } from "../store/store.ts";
+
+const CIPHER = "aes-256-gcm" as const;
+const IV_BYTES: number = 12;
+const TAG_BYTES: number = 16;
+
+/** The setting that holds `salt:fingerprint`. */
+export const KEY_SETTING: string = "key";
+
+/** Encrypts and signs with keys derived from `LONGHAUL_SECRET`. */
+export class Vault {
+  readonly #sealingKey: Buffer;
+  readonly #signingKey: Buffer;
+
+  private constructor(secret: string, salt: string) {
+    // Stretched, because people choose short secrets.
+    const keys = scryptSync(secret, salt, 64);
+    this.#sealingKey = keys.subarray(0, 32);
+    this.#signingKey = keys.subarray(32);
+  }
+
+  /** Records the secret's fingerprint in a new store, and refuses any other secret from then on. */
+  static async open(store: Store, secret: string): Promise<Vault> {
+    const record = await store.settings.get(KEY_SETTING);
+    if (record) return Vault.matching(record, secret);
+
+    const salt = randomBytes(16).toString("hex");
+    const vault = new Vault(secret, salt);
+    const ours = `${salt}:${vault.#fingerprint()}`;
+    const inForce = await store.settings.setOnce(KEY_SETTING, ours);
+    return inForce === ours ? vault : Vault.matching(inForce, secret);
+  }
+
+  /** The vault of the store whose key setting is `record`. */
+  static matching(record: string, secret: string): Vault {
+    const [salt = "", fingerprint] = record.split(":");
+    const vault = new Vault(secret, salt);
+    if (vault.#fingerprint() === fingerprint) return vault;
+
+    throw new LonghaulError("WRONG_SECRET", "LONGHAUL_SECRET is not the key of this store", {
+      hint: "Use the secret, or the key file, that the store was created with",
+    });
+  }
+
+  /** `place` says what the secret belongs to; it opens nowhere else. */
+  seal(place: string, secret: string): string {
+    const iv = randomBytes(IV_BYTES);
+    const cipher = createCipheriv(CIPHER, this.#sealingKey, iv).setAAD(Buffer.from(place));
+    const body = Buffer.concat([cipher.update(secret, "utf8"), cipher.final()]);
+    return Buffer.concat([iv, cipher.getAuthTag(), body]).toString("base64");
+  }
+
+  unseal(place: string, sealed: string): string {
+    const bytes = Buffer.from(sealed, "base64");
+    const decipher = createDecipheriv(CIPHER, this.#sealingKey, bytes.subarray(0, IV_BYTES))
+      .setAAD(Buffer.from(place))
+      .setAuthTag(bytes.subarray(IV_BYTES, IV_BYTES + TAG_BYTES));
+    const body = bytes.subarray(IV_BYTES + TAG_BYTES);
+    return Buffer.concat([decipher.update(body), decipher.final()]).toString("utf8");
+  }
+
+  /** A keyed hash in hex. One made for one purpose is worthless for another. */
+  digest(purpose: string, text: string): string {
+    return createHmac("sha256", this.#signingKey).update(`${purpose}\n${text}`).digest("hex");
+  }
+
+  #fingerprint(): string {
+    return this.digest("fingerprint", "").slice(0, 32);
+  }
+}

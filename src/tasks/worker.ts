@@ -1,0 +1,212 @@
+import { randomUUID } from "node:crypto";
+import type { Schedule } from "../store/commit.ts";
+import type { Claim, Queue } from "../store/leases.ts";
+import { Capacity } from "./capacity.ts";
+import type { Core } from "./core.ts";
+import { endEvent, statusEvent } from "./events.ts";
+import type { Handler, Past } from "./handler.ts";
+import { type Landlord, Lease, type LeasedTask, stopped } from "./lease.ts";
+import { MAX_CRASHES, Probation, UNSUSPECTED } from "./probation.ts";
+import { readPast } from "./reading.ts";
+import type { Job } from "./scheduler.ts";
+
+const POLL_MS: number = 250;
+const CLAIM_SIZE: number = 100;
+/** How long a shutdown waits for the store before it leaves its leases to run out. */
+const HAND_BACK_MS: number = 5000;
+
+/** Runs this node's share of the tasks: claims those that are due, and keeps their leases alive. */
+export class Worker implements Landlord {
+  readonly hold: Schedule & { kind: "hold" };
+  readonly #core: Core;
+  readonly #handlers: Handler[];
+  readonly #capacity: Capacity;
+  readonly #probation: Probation;
+  readonly #leases: Map<string, Lease> = new Map();
+  /** Handlers with tasks waiting in the store, which a new task must not overtake. */
+  readonly #backlogged: Set<Handler> = new Set();
+  #claiming: Job | undefined;
+  #renewedAt: number = 0;
+  /** After an outage, other nodes get time to renew before their tasks are taken. */
+  #claimFrom: number = 0;
+  #isStopping: boolean = false;
+
+  constructor(core: Core, handlers: readonly Handler[], leaseMs: number) {
+    this.hold = { kind: "hold", holder: randomUUID(), leaseMs };
+    this.#core = core;
+    this.#handlers = [...handlers];
+    this.#capacity = new Capacity(core.limits.runningTasks);
+    this.#probation = new Probation(core.clock);
+  }
+
+  start(): void {
+    const { scheduler } = this.#core;
+    scheduler.every("renew leases", this.hold.leaseMs / 4, () => this.#renew());
+    this.#claiming = scheduler.every("claim tasks", POLL_MS, () => this.#claimDue());
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopping = true;
+    for (const lease of this.#leases.values()) lease.handBack();
+
+    const cancel = this.#core.clock.after(HAND_BACK_MS, () => {
+      const reason = stopped("SHUTDOWN", "The server is shutting down");
+      for (const lease of this.#leases.values()) lease.abandon(reason);
+    });
+    await this.#capacity.emptied();
+    cancel();
+  }
+
+  handlerOf({ agent, revision }: Queue): Handler | undefined {
+    return this.#handlers.find((each) => each.agent === agent && each.revision === revision);
+  }
+
+  leaseOf(taskId: string): Lease | undefined {
+    return this.#leases.get(taskId);
+  }
+
+  runningTasks(): string[] {
+    return [...this.#leases.keys()];
+  }
+
+  /** Takes a slot for a task that is about to be created. Follow with `run` or `unreserve`. */
+  reserve(handler: Handler): boolean {
+    return (
+      !this.#isStopping && !this.#backlogged.has(handler) && this.#capacity.take(handler, 1) > 0
+    );
+  }
+
+  unreserve(handler: Handler): void {
+    this.#capacity.give(handler, 1);
+    if (this.#backlogged.size > 0) this.wake();
+  }
+
+  /** A task of this handler now waits in the store. */
+  enqueued(handler: Handler): void {
+    this.#backlogged.add(handler);
+    this.wake();
+  }
+
+  wake(delay?: number): void {
+    this.#claiming?.wake(delay);
+  }
+
+  /** Runs a task that this node holds and has a slot for. A new task brings its own past. */
+  async run(handler: Handler, task: LeasedTask, known?: Past): Promise<void> {
+    const { clock, log } = this.#core;
+    const lease = new Lease(this.#core, this, task);
+    this.#register(lease);
+
+    if (task.crashes >= MAX_CRASHES) {
+      const reason = `The task crashed its process ${MAX_CRASHES} times without making progress`;
+      const failed = endEvent(task, clock.now(), { state: "TASK_STATE_FAILED", reason });
+      lease.let({ committed: () => {}, evicted: () => {} });
+      lease.write({ events: [failed] });
+      return;
+    }
+
+    try {
+      this.#probation.watch(lease);
+      const past = known ?? (await readPast(this.#core, task));
+      if (this.#isStopping) return lease.handBack();
+      if (task.state === "TASK_STATE_SUBMITTED") {
+        lease.write({ events: [statusEvent(task, "TASK_STATE_WORKING", clock.now())] });
+      }
+      if (lease.isHeld) handler.run(lease, past);
+    } catch (error) {
+      log.error({ err: error, taskId: task.id, agent: task.agent }, "could not resume a task");
+      lease.abandon(stopped("STORE_FAILED", "The task could not be read"));
+    }
+  }
+
+  progressed(lease: Lease): void {
+    if (this.#probation.dismiss(lease)) this.wake();
+  }
+
+  vacated(lease: Lease, dueAt?: number): void {
+    this.#leases.delete(lease.task.id);
+    this.progressed(lease);
+    this.unreserve(this.handlerOf(lease.task) as Handler);
+    if (dueAt !== undefined) this.wake(dueAt - this.#core.clock.now());
+  }
+
+  async readmit(lease: Lease): Promise<void> {
+    const handler = this.handlerOf(lease.task) as Handler;
+    await this.#capacity.takeWhenFree(handler);
+    if (!this.#isStopping && !this.#leases.has(lease.task.id)) return this.#register(lease);
+
+    this.unreserve(handler);
+    await new Promise(() => {});
+  }
+
+  #register(lease: Lease): void {
+    this.#leases.get(lease.task.id)?.abandon(stopped("LEASE_LOST", "The lease ran out"));
+    this.#leases.set(lease.task.id, lease);
+  }
+
+  async #renew(): Promise<void> {
+    const { store, clock } = this.#core;
+    const startedAt = clock.now();
+    const { holder, leaseMs } = this.hold;
+    if (this.#leases.size > 0) await store.leases.renew(holder, this.runningTasks(), leaseMs);
+    this.#renewedAt = startedAt;
+  }
+
+  async #claimDue(): Promise<number | undefined> {
+    const { store, clock } = this.#core;
+    const { leaseMs } = this.hold;
+    let next = Infinity;
+
+    try {
+      // After a pause of its own, the node would otherwise find its running tasks due.
+      if (clock.now() - this.#renewedAt > leaseMs / 2) await this.#renew();
+
+      // Each agent gets its turn at being first.
+      this.#handlers.push(...this.#handlers.splice(0, 1));
+      for (const handler of [...this.#handlers]) {
+        const wait = (await store.leases.untilDue(handler)) ?? Infinity;
+        if (clock.now() < this.#claimFrom) return this.#claimFrom - clock.now();
+
+        if (wait > 0) this.#backlogged.delete(handler);
+        next = Math.min(next, wait > 0 ? wait : await this.#claimFor(handler));
+      }
+      return next;
+    } catch (error) {
+      if (store.hints) this.#claimFrom = clock.now() + leaseMs / 2;
+      throw error;
+    }
+  }
+
+  /** Says how soon to look again. */
+  async #claimFor(handler: Handler): Promise<number> {
+    const main = await this.#claim(handler, { crashes: UNSUSPECTED, limit: CLAIM_SIZE });
+    if (main.claimed === main.room) this.#backlogged.add(handler);
+    else this.#backlogged.delete(handler);
+
+    let { claimed } = main;
+    for (const opening of this.#probation.openings()) {
+      claimed += (await this.#claim(handler, opening)).claimed;
+    }
+    return claimed > 0 ? 0 : Infinity;
+  }
+
+  async #claim(
+    handler: Handler,
+    { crashes, limit }: Pick<Claim, "crashes" | "limit">,
+  ): Promise<{ room: number; claimed: number }> {
+    const room = this.#isStopping ? 0 : this.#capacity.take(handler, limit);
+    if (room === 0) return { room, claimed: 0 };
+
+    let claimed = 0;
+    try {
+      const { agent, revision } = handler;
+      const claim: Claim = { ...this.hold, agent, revision, crashes, limit: room };
+      const tasks = await this.#core.store.leases.claim(claim);
+      claimed = tasks.length;
+      for (const task of tasks.sort((a, b) => a.createdAt - b.createdAt)) this.run(handler, task);
+      return { room, claimed };
+    } finally {
+      this.#capacity.give(handler, room - claimed);
+    }
+  }
+}
