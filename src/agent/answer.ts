@@ -1,0 +1,43 @@
+/** An answer, read through its question's schema. */
+
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { invalidField } from "../protocol/errors.ts";
+import type { Metadata } from "../protocol/types.ts";
+import type { Input } from "./input.ts";
+
+/** The schema's output, or the error that tells the caller why the answer was refused. */
+export async function parseAnswer(schema: StandardSchemaV1, answer: Input): Promise<unknown> {
+  let issues: readonly StandardSchemaV1.Issue[] = [];
+  for (const reading of readings(answer)) {
+    const result = await schema["~standard"].validate(reading);
+    if (!result.issues) return result.value;
+    issues = result.issues;
+  }
+
+  const reasons = issues.slice(0, 10).map(({ path = [], message }) => {
+    const keys = path.map((segment) => String(typeof segment === "object" ? segment.key : segment));
+    return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
+  });
+  const problem = `the answer does not fit the question (${reasons.join("; ")})`;
+  throw invalidField("message.parts", problem, "The question is still open");
+}
+
+/** Its data part; or, since people type their answers, its text and then that text as JSON. */
+function readings({ data, text }: Input): unknown[] {
+  if (data !== undefined) return [data];
+  try {
+    return [text.trim(), JSON.parse(text)];
+  } catch {
+    return [text.trim()];
+  }
+}
+
+/** Lets a client show a form. Not every library, or every schema, can be written as JSON Schema. */
+export function jsonSchemaOf(schema: StandardSchemaV1 | undefined): Metadata | undefined {
+  try {
+    const props = schema?.["~standard"] as Partial<StandardJSONSchemaV1.Props> | undefined;
+    return props?.jsonSchema?.input({ target: "draft-2020-12" });
+  } catch {
+    return undefined;
+  }
+}

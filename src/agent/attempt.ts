@@ -1,0 +1,92 @@
+import { requiredId } from "../protocol/spelling.ts";
+import type { Usage } from "../tasks/checkpoints.ts";
+import type { DraftEvent } from "../tasks/events.ts";
+import { stopped } from "../tasks/lease.ts";
+import { LazyAbort } from "./abort.ts";
+import type { Artifacts, OpenArtifact } from "./artifacts.ts";
+import { toParts } from "./content.ts";
+import { artifactOptions, check } from "./options.ts";
+import type { ArtifactOptions, ArtifactWriter, Step } from "./task.ts";
+import { addUsage, usageCounts } from "./usage.ts";
+
+/** How a step reaches its task's log. A promise means: pause until it resolves. */
+export interface StepOutput {
+  artifacts: Artifacts;
+  append(event: DraftEvent): Promise<void> | undefined;
+  progress(text: string): Promise<void> | undefined;
+}
+
+const BUFFERED: Promise<void> = Promise.resolve();
+
+/** One try of a step. Once it is over, nothing that its code still does reaches the task. */
+export class Attempt {
+  readonly name: string;
+  readonly opened: OpenArtifact[] = [];
+  /** What the step's function is given. */
+  readonly step: Step;
+  usage: Usage | undefined;
+  readonly #output: StepOutput;
+  readonly #abort: LazyAbort = new LazyAbort();
+  readonly #writers: Map<string, ArtifactWriter> = new Map();
+  #isOver: boolean = false;
+
+  constructor(taskId: string, name: string, attempt: number, output: StepOutput) {
+    this.name = name;
+    this.#output = output;
+
+    const abort = this.#abort;
+    this.step = {
+      key: `${taskId}:${encodeURIComponent(name)}`,
+      attempt,
+      get signal() {
+        return abort.signal;
+      },
+      progress: (text) => (this.#isOver ? BUFFERED : (output.progress(String(text)) ?? BUFFERED)),
+      usage: (counts) => {
+        this.usage = addUsage(this.usage, check(usageCounts, counts, "step.usage"));
+      },
+      artifact: (artifactName, options = {}) => this.#artifact(artifactName, options),
+    };
+  }
+
+  get isOver(): boolean {
+    return this.#isOver;
+  }
+
+  /** With a reason, its code is told to stop. */
+  finish(reason?: Error): void {
+    this.#isOver = true;
+    if (reason) this.#abort.abort(reason);
+  }
+
+  #artifact(name: string, options: ArtifactOptions): ArtifactWriter {
+    if (this.#isOver) return { append: () => this.#refuse() };
+    const known = this.#writers.get(name);
+    if (known) return known;
+
+    check(requiredId, name, "the name of a step.artifact");
+    const call = `step.artifact("${name}")`;
+    const artifact = this.#output.artifacts.open(name, check(artifactOptions, options, call));
+    this.opened.push(artifact);
+
+    const what = `A chunk of ${call}`;
+    const writer: ArtifactWriter = {
+      append: (chunk) => {
+        if (this.#isOver) return this.#refuse();
+        return this.#output.append(artifact.chunk(toParts(chunk, what))) ?? BUFFERED;
+      },
+    };
+    this.#writers.set(name, writer);
+    return writer;
+  }
+
+  /** Rejects, so that a loop which ignores its signal unwinds; on a later tick, so that it cannot spin. */
+  #refuse(): Promise<void> {
+    const reason =
+      this.#abort.reason ??
+      stopped("ARTIFACT_SEALED", `The step "${this.name}" has ended, and its artifacts with it`);
+    const refusal = new Promise<void>((_, reject) => setImmediate(reject, reason));
+    refusal.catch(() => {});
+    return refusal;
+  }
+}

@@ -1,0 +1,56 @@
+import { explain } from "../protocol/errors.ts";
+import { part as partSchema } from "../protocol/message.ts";
+import { isRecord, read } from "../protocol/spelling.ts";
+import type { Part } from "../protocol/types.ts";
+import { AgentError } from "./errors.ts";
+
+/**
+ * What an agent can say. A string is text; bytes are a file; a part or a list of parts is sent
+ * as it is; any other JSON value is data.
+ */
+export type Content = string | number | boolean | null | Uint8Array | Part | Part[] | object;
+
+const CONTENT_KEYS: readonly string[] = ["text", "raw", "url", "data"];
+const ATTRIBUTE_KEYS: readonly string[] = ["filename", "mediaType", "metadata"];
+
+/** `what` names the content in the error. */
+export function toParts(content: Content, what: string): Part[] {
+  if (typeof content === "string") return [{ text: content }];
+  if (content instanceof Uint8Array) return [{ raw: Buffer.from(content).toString("base64") }];
+
+  const list: unknown[] = Array.isArray(content) ? content : [content];
+  const parts = list.length > 0 && list.every(isPart) ? list : [{ data: content }];
+  try {
+    return parts.map((part) => read(partSchema, JSON.parse(JSON.stringify(part, refuseLoss))));
+  } catch (error) {
+    throw new AgentError(
+      "INVALID_CONTENT",
+      `${what} cannot be sent: ${explain(error)}`,
+      "Use text, bytes, a part or a JSON value",
+    );
+  }
+}
+
+function isPart(value: unknown): value is Part {
+  if (!isRecord(value)) return false;
+  const keys = Object.keys(value).filter((key) => !ATTRIBUTE_KEYS.includes(key));
+  const [key = ""] = keys;
+  return (
+    keys.length === 1 &&
+    CONTENT_KEYS.includes(key) &&
+    (key === "data" || typeof value[key] === "string")
+  );
+}
+
+/** Stops `JSON.stringify` at what it would silently change or drop. */
+function refuseLoss(key: string, value: unknown): unknown {
+  const kind = Object.prototype.toString.call(value).slice(8, -1);
+  const survives =
+    typeof value === "number"
+      ? Number.isFinite(value)
+      : ["String", "Boolean", "Null", "Undefined", "Array", "Object"].includes(kind);
+  if (survives) return value;
+  throw new TypeError(
+    `"${key}" is ${kind === "Number" ? value : `a ${kind}`}, which JSON cannot hold`,
+  );
+}

@@ -1,0 +1,177 @@
+import { milliseconds } from "../protocol/duration.ts";
+import { requiredId } from "../protocol/spelling.ts";
+import type { Message, TaskState } from "../protocol/types.ts";
+import type { NewTask } from "../store/rows.ts";
+import type { Caller } from "../tasks/caller.ts";
+import type { Operation, Settlement } from "../tasks/checkpoints.ts";
+import type { Past } from "../tasks/handler.ts";
+import { stopped } from "../tasks/lease.ts";
+import { parseAnswer } from "./answer.ts";
+import { toParts } from "./content.ts";
+import type { Keyring } from "./credential.ts";
+import type { Effects } from "./effects.ts";
+import { AgentError, StepError, WaitTimeoutError } from "./errors.ts";
+import { toInput, toTurn } from "./input.ts";
+import {
+  artifactOptions,
+  askOptions,
+  authorizeOptions,
+  callback,
+  check,
+  stepOptions,
+} from "./options.ts";
+import type { Replay } from "./replay.ts";
+import { restore } from "./stored-value.ts";
+import type { TaskContext } from "./task.ts";
+
+export interface Stage {
+  task: NewTask;
+  past: Past;
+  replay: Replay;
+  keyring: Keyring;
+  effects: Effects;
+}
+
+/** How to get an operation's result if none is recorded, and how to read the one that is. */
+interface Plan {
+  begin(): void;
+  finish?(settlement: Settlement): unknown;
+}
+
+const stepFunction: ReturnType<typeof callback> = callback();
+
+/** The `task` object: each method checks its arguments, then asks the replay for its result. */
+export function createTaskContext(stage: Stage): TaskContext {
+  const { task, past, replay, keyring, effects } = stage;
+  const request = past.checkpoints.find((checkpoint) => checkpoint.kind === "request");
+  let progressCalls = 0;
+
+  function refuseInsideStep(call: string, hint: string): void {
+    const step = effects.enclosingStep();
+    if (step === undefined) return;
+    throw new AgentError(
+      "NESTED_OPERATION",
+      `task.${call} was called inside the step "${step}"`,
+      hint,
+    );
+  }
+
+  function perform<T>(
+    operation: Operation,
+    name: string,
+    plan: (call: string) => Plan,
+  ): Promise<T> {
+    const result = (async (): Promise<unknown> => {
+      if (replay.isStopped) return new Promise(() => {});
+      const instead = operation === "artifact" ? ", or use step.artifact" : "";
+      refuseInsideStep(
+        operation,
+        `A finished step is skipped on replay: call it outside${instead}`,
+      );
+      check(requiredId, name, `the name of a task.${operation}`);
+
+      const { begin, finish } = plan(`task.${operation}("${name}")`);
+      const settlement = await replay.request(operation, name, begin);
+      if (settlement.kind === "error") throw new StepError(name, settlement.error);
+      if (settlement.kind === "expired") throw new WaitTimeoutError(settlement.reason);
+      return finish?.(settlement);
+    })();
+
+    // A run may await it later, or never; neither should bring the process down.
+    result.catch(() => {});
+    return result as Promise<T>;
+  }
+
+  function storedValue(settlement: Settlement): unknown {
+    return "value" in settlement && settlement.value
+      ? restore(settlement.value, keyring)
+      : undefined;
+  }
+
+  function end(state: TaskState, reason: string): never {
+    // Masked, and an Error's message taken, because the caller will read it.
+    effects.end({
+      state,
+      reason: keyring.mask(String((reason as unknown as Error)?.message ?? reason)),
+    });
+    throw stopped("TASK_ENDED", `The task has ended as ${state}`);
+  }
+
+  return {
+    id: task.id,
+    contextId: task.contextId,
+    caller: JSON.parse(task.caller) as Caller,
+    input: toInput(past.input, request?.metadata),
+
+    get signal() {
+      return effects.signal;
+    },
+
+    step: (name, fn, options) =>
+      perform("step", name, (call) => {
+        check(stepFunction, fn, call);
+        const settings = options ? check(stepOptions, options, call) : {};
+        return { begin: () => effects.step(name, fn, settings), finish: storedValue };
+      }),
+
+    artifact: (name, content, options = {}) =>
+      perform("artifact", name, (call) => {
+        const parts = toParts(content, `The artifact "${name}"`);
+        const checked = check(artifactOptions, options, call);
+        return { begin: () => effects.artifact(name, parts, checked) };
+      }),
+
+    sleep: (name, duration) =>
+      perform("sleep", name, (call) => {
+        const length = milliseconds(duration, `The duration of ${call}`);
+        return { begin: () => effects.sleep(name, length) };
+      }),
+
+    ask: (name, content, options = {}) =>
+      perform("ask", name, (call) => {
+        const { timeout, schema } = check(askOptions, options, call);
+        const prompt = toParts(content, `The prompt of ${call}`);
+        return {
+          begin: () => effects.ask({ operation: "ask", name, prompt, timeout, schema }),
+          async finish(settlement) {
+            const { message, value } = settlement as Settlement & { kind: "answer" };
+            const answer = toInput(message);
+            if (value) answer.data = storedValue(settlement);
+            // The answer was given to code that had no schema for it.
+            else if (schema) answer.data = await parseAnswer(schema, answer);
+            return answer;
+          },
+        };
+      }),
+
+    authorize: (name, content, options = {}) =>
+      perform("authorize", name, (call) => {
+        const { timeout } = check(authorizeOptions, options, call);
+        const prompt = toParts(content, `The prompt of ${call}`);
+        return {
+          begin: () => effects.ask({ operation: "authorize", name, prompt, timeout }),
+          finish(settlement) {
+            const { form, secret } = settlement as Settlement & { kind: "secret" };
+            // Secrets are deleted when a task ends, so this run is about to be stopped.
+            return secret === undefined ? new Promise(() => {}) : keyring.add(name, form, secret);
+          },
+        };
+      }),
+
+    conversation: (name) =>
+      perform("conversation", name, () => ({
+        begin: () => effects.conversation(name),
+        finish: (settlement) =>
+          (JSON.parse(storedValue(settlement) as string) as Message[]).map(toTurn),
+      })),
+
+    progress(text) {
+      refuseInsideStep("progress", "Use step.progress there");
+      const isNew = ++progressCalls > replay.progressCalls && !replay.isStopped;
+      return isNew ? effects.progress(String(text)) : Promise.resolve();
+    },
+
+    reject: (reason) => end("TASK_STATE_REJECTED", reason),
+    fail: (reason) => end("TASK_STATE_FAILED", reason),
+  };
+}

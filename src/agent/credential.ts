@@ -1,0 +1,108 @@
+import { inspect } from "node:util";
+import type { Message, Metadata } from "../protocol/types.ts";
+import { REDACTED } from "../tasks/answers.ts";
+import { type Input, type InputFile, toInput } from "./input.ts";
+
+/** Shows as "[redacted]" when printed or written as JSON, and as its name in a step's result. */
+export abstract class Secret {
+  /** The name of the `authorize` that it answered. */
+  readonly name: string;
+
+  constructor(name: string) {
+    this.name = name;
+  }
+
+  toString(): string {
+    return REDACTED;
+  }
+
+  toJSON(): string {
+    return REDACTED;
+  }
+
+  [inspect.custom](): string {
+    return REDACTED;
+  }
+}
+
+export class Credential extends Secret {
+  readonly #secret: string;
+
+  constructor(name: string, secret: string) {
+    super(name);
+    this.#secret = secret;
+  }
+
+  reveal(): string {
+    return this.#secret;
+  }
+}
+
+/** A caller's answer in words to a request for authorization. It may have a token pasted in it. */
+export class SecretMessage extends Secret implements Input {
+  readonly #input: Input;
+
+  constructor(name: string, message: Message) {
+    super(name);
+    this.#input = toInput(message);
+  }
+
+  get text(): string {
+    return this.#input.text;
+  }
+
+  get data(): unknown {
+    return this.#input.data;
+  }
+
+  get files(): InputFile[] {
+    return this.#input.files;
+  }
+
+  get metadata(): Metadata {
+    return this.#input.metadata;
+  }
+
+  get message(): Message {
+    return this.#input.message;
+  }
+}
+
+export type Authorization =
+  | { credential: Credential; message?: undefined }
+  | { credential?: undefined; message: SecretMessage };
+
+/** Shorter words are too common in error messages to mask, and too short to be tokens. */
+const SHORTEST_PASTED_TOKEN: number = 12;
+
+/** The secrets that one run has been given. */
+export class Keyring {
+  readonly #texts: Set<string> = new Set();
+  readonly #byName: Map<string, Secret> = new Map();
+
+  get(name: string): Secret | undefined {
+    return this.#byName.get(name);
+  }
+
+  /** For text that is about to be stored or logged, such as an error that quotes a request. */
+  mask(text: string): string {
+    for (const secret of this.#texts) text = text.replaceAll(secret, REDACTED);
+    return text;
+  }
+
+  add(name: string, form: "credential" | "message", secret: string): Authorization {
+    if (form === "credential") {
+      const credential = new Credential(name, secret);
+      this.#byName.set(name, credential);
+      this.#texts.add(secret);
+      return { credential };
+    }
+
+    const message = new SecretMessage(name, JSON.parse(secret) as Message);
+    this.#byName.set(name, message);
+    for (const word of `${message.text} ${JSON.stringify(message.data)}`.split(/[\s"]+/)) {
+      if (word.length >= SHORTEST_PASTED_TOKEN) this.#texts.add(word);
+    }
+    return { message };
+  }
+}

@@ -1,0 +1,118 @@
+import { z } from "zod";
+import type { AgentExtension, AgentProvider, AgentSkill } from "../protocol/card.ts";
+import type { Duration } from "../protocol/duration.ts";
+import { identifier, metadata } from "../protocol/spelling.ts";
+import type { ReplyContext } from "../tasks/handler.ts";
+import type { Content } from "./content.ts";
+import type { Input } from "./input.ts";
+import { callback, check, duration } from "./options.ts";
+import type { TaskContext } from "./task.ts";
+
+export interface Agent {
+  /** Also its address: the agent is served at `/agents/NAME/`. */
+  name: string;
+  description: string;
+
+  /** Does the work. What it returns becomes the artifact `result`; if it throws, the task fails. */
+  run(task: TaskContext): unknown;
+
+  /** Asked first about a message that names no task. A value is sent as a bare Message. */
+  reply?(input: Input, context: ReplyContext): Content | undefined | Promise<Content | undefined>;
+
+  /** Change it when new code cannot finish old tasks. A task is only ever run by its own revision. */
+  revision?: string | number;
+  /** How long a task may take in all, waits included. None by default. */
+  deadline?: Duration;
+  /** How long a task may run without committing anything. Default 1 h. */
+  stallTimeout?: Duration;
+  /** How many of its tasks one node runs at once. Parked tasks do not count. */
+  concurrency?: number;
+  /** Whether a task that did not complete shows its unfinished artifacts. Default `"keep"`. */
+  partialArtifacts?: "keep" | "discard";
+  /** Whether a repeated send is the same send. Default true. */
+  deduplicate?: boolean;
+
+  version?: string;
+  skills?: AgentSkill[];
+  /** If given, a first message with a part of any other media type is refused. */
+  defaultInputModes?: string[];
+  defaultOutputModes?: string[];
+  provider?: AgentProvider;
+  documentationUrl?: string;
+  iconUrl?: string;
+  /** A send that does not ask for each `required` one is refused. */
+  extensions?: AgentExtension[];
+}
+
+/** An agent with its defaults filled in and its durations in milliseconds. */
+export type AgentSettings = Agent &
+  Required<Pick<Agent, "concurrency" | "partialArtifacts" | "deduplicate" | "version">> & {
+    revision: string;
+    deadline?: number;
+    stallTimeout: number;
+  };
+
+const words: z.ZodType<string[]> = z.array(z.string());
+
+const agentSchema: z.ZodType<AgentSettings> = z.strictObject({
+  name: z
+    .string()
+    .regex(/^[a-z\d][\w.-]{0,63}$/i, "Use up to 64 letters, digits, dots, dashes and underscores"),
+  description: z.string().min(1),
+  run: callback<Agent["run"]>(),
+  reply: callback<Agent["reply"]>().optional(),
+  revision: z.union([identifier, z.number().transform(String)]).default(""),
+  deadline: duration.optional(),
+  stallTimeout: duration.prefault("1h"),
+  concurrency: z.int().min(1).default(Infinity),
+  partialArtifacts: z.enum(["keep", "discard"]).default("keep"),
+  deduplicate: z.boolean().default(true),
+  version: z.string().default("1.0.0"),
+  skills: z
+    .array(
+      z.strictObject({
+        id: z.string(),
+        name: z.string(),
+        description: z.string(),
+        tags: words,
+        examples: words.optional(),
+        inputModes: words.optional(),
+        outputModes: words.optional(),
+      }),
+    )
+    .optional(),
+  defaultInputModes: words.optional(),
+  defaultOutputModes: words.optional(),
+  provider: z.strictObject({ organization: z.string(), url: z.url() }).optional(),
+  documentationUrl: z.url().optional(),
+  iconUrl: z.url().optional(),
+  extensions: z
+    .array(
+      z.strictObject({
+        uri: z.string(),
+        description: z.string().optional(),
+        required: z.boolean().optional(),
+        params: metadata.optional(),
+      }),
+    )
+    .optional(),
+});
+
+/**
+ * Declares an agent. A mistake in it is thrown here, where it was made.
+ *
+ * @example
+ * export default defineAgent({
+ *   name: "shout",
+ *   description: "Says it louder",
+ *   run: (task) => task.input.text.toUpperCase(),
+ * });
+ */
+export function defineAgent(agent: Agent): Agent {
+  agentSettings(agent);
+  return agent;
+}
+
+export function agentSettings(agent: Agent): AgentSettings {
+  return check(agentSchema, agent, "defineAgent");
+}

@@ -1,0 +1,39 @@
+import type { Core } from "../tasks/core.ts";
+import type { Handler } from "../tasks/handler.ts";
+import { parseAnswer } from "./answer.ts";
+import { toParts } from "./content.ts";
+import type { AgentSettings } from "./define.ts";
+import { toInput } from "./input.ts";
+import { findSchema } from "./rehearsal.ts";
+import { Run } from "./run.ts";
+import { store } from "./stored-value.ts";
+
+/** An agent as the task machinery sees it. */
+export function createHandler(core: Core, agent: AgentSettings): Handler {
+  const { name, revision, concurrency, deadline, partialArtifacts, deduplicate, reply } = agent;
+
+  return {
+    agent: name,
+    revision,
+    concurrency,
+    deadlineMs: deadline,
+    partialArtifacts,
+    deduplicate,
+
+    reply:
+      reply &&
+      (async ({ message, metadata }, context) => {
+        const content = await reply(toInput(message, metadata), context);
+        return content === undefined ? undefined : toParts(content, "What reply returned");
+      }),
+
+    run: (lease, past) => void new Run(core, agent, lease, past).start(past),
+
+    async checkAnswer(task, past, question, answer) {
+      const schema = await findSchema(core.clock, agent, { task, past }, question);
+      return (
+        schema && store(await parseAnswer(schema, toInput(answer)), `The answer to "${question}"`)
+      );
+    },
+  };
+}

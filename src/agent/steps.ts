@@ -1,0 +1,162 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { describeDuration } from "../protocol/duration.ts";
+import { LonghaulError } from "../protocol/errors.ts";
+import type { Checkpoint } from "../tasks/checkpoints.ts";
+import type { Core } from "../tasks/core.ts";
+import type { Lease } from "../tasks/lease.ts";
+import { exceeds, nameLimit } from "../tasks/limits.ts";
+import { Attempt, type StepOutput } from "./attempt.ts";
+import type { Keyring } from "./credential.ts";
+import { AgentError, recordError, STEP_TIMEOUT } from "./errors.ts";
+import type { Retry, StepSettings } from "./options.ts";
+import { store } from "./stored-value.ts";
+import type { Step } from "./task.ts";
+import type { Waits } from "./waits.ts";
+
+const DEFAULT_MAX_DELAY_MS: number = 60_000;
+
+/** The only way to tell code inside a step from a branch that runs beside it. One for the process. */
+const enclosing: AsyncLocalStorage<Attempt> = new AsyncLocalStorage();
+
+export interface StepCall extends StepSettings {
+  operation: "step" | "conversation";
+  name: string;
+  fn: (step: Step) => unknown;
+}
+
+export interface StepHost {
+  core: Core;
+  lease: Lease;
+  waits: Waits;
+  keyring: Keyring;
+  output: StepOutput;
+}
+
+/** Runs one task's steps, and commits how each try ends. */
+export class Steps {
+  readonly #host: StepHost;
+  /** With the means to cancel its timeout, if it has one. */
+  readonly #running: Map<Attempt, (() => void) | undefined> = new Map();
+
+  constructor(host: StepHost) {
+    this.#host = host;
+  }
+
+  /** A step is running that its own timeout will end. */
+  get isBounded(): boolean {
+    return [...this.#running.values()].some(Boolean);
+  }
+
+  enclosing(): string | undefined {
+    const attempt = enclosing.getStore();
+    return attempt && this.#running.has(attempt) ? attempt.name : undefined;
+  }
+
+  run(call: StepCall, number: number): void {
+    const { core, lease, output } = this.#host;
+    const { name, timeout } = call;
+    const attempt = new Attempt(lease.task.id, name, number, output);
+
+    const expire = (): void => {
+      const message = `The step "${name}" timed out after ${describeDuration(timeout as number)}`;
+      const error = Object.assign(new LonghaulError(STEP_TIMEOUT, message), {
+        name: "TimeoutError",
+      });
+      this.#finish(attempt, error);
+      this.#recordFailure(call, attempt, error);
+    };
+    this.#running.set(
+      attempt,
+      timeout === undefined ? undefined : core.clock.after(timeout, expire),
+    );
+
+    enclosing
+      .run(attempt, async () => call.fn(attempt.step))
+      .then(
+        (result) => this.#finish(attempt) && this.#recordResult(call, attempt, result),
+        (error) => this.#finish(attempt) && this.#recordFailure(call, attempt, error),
+      );
+  }
+
+  /** Nothing is recorded, so each step runs again, as the same try, wherever the task resumes. */
+  abort(reason: Error): void {
+    for (const attempt of this.#running.keys()) this.#finish(attempt, reason);
+  }
+
+  /** False if the try was over already. */
+  #finish(attempt: Attempt, reason?: Error): boolean {
+    if (attempt.isOver) return false;
+    this.#running.get(attempt)?.();
+    this.#running.delete(attempt);
+    attempt.finish(reason);
+    return true;
+  }
+
+  #recordResult(call: StepCall, attempt: Attempt, result: unknown): void {
+    const { operation, name } = call;
+    const { opened, usage } = attempt;
+    try {
+      const value = this.#stored(name, result);
+      const artifacts = opened.length > 0 ? opened.map((artifact) => artifact.name) : undefined;
+      this.#host.lease
+        .write({
+          events: opened.map((artifact) => artifact.seal()),
+          checkpoints: [{ kind: "value", operation, name, value, artifacts, usage }],
+          progressed: true,
+        })
+        .then(() => {
+          for (const artifact of opened) artifact.log();
+        });
+    } catch (error) {
+      // The step did its work, and another try would return the same kind of thing.
+      this.#recordFailure({ ...call, retry: undefined }, attempt, error);
+    }
+  }
+
+  #stored(name: string, result: unknown): string | undefined {
+    if (result === undefined) return undefined;
+    const { limits } = this.#host.core;
+    const what = `The result of the step "${name}"`;
+    const value = store(result, what);
+    if (!exceeds(value, limits.stepResultBytes)) return value;
+
+    throw new AgentError(
+      "RESULT_TOO_LARGE",
+      `${what} is over ${nameLimit(limits, "stepResultBytes")}`,
+      "Keep the content elsewhere and return a reference to it",
+    );
+  }
+
+  #recordFailure(call: StepCall, attempt: Attempt, thrown: unknown): void {
+    const { core, lease, waits, keyring, output } = this.#host;
+    const { operation, name } = call;
+    const { usage, step } = attempt;
+    for (const artifact of attempt.opened) output.artifacts.abandon(artifact.name);
+
+    const error = recordError(thrown, keyring);
+    const delay = retryDelay(call.retry, step.attempt, thrown);
+    const until = core.clock.now() + (delay ?? 0);
+    const checkpoint: Checkpoint =
+      delay === undefined
+        ? { kind: "error", operation, name, error, usage }
+        : { kind: "retry", name, until, attempt: step.attempt + 1, error, usage };
+
+    lease.write({ checkpoints: [checkpoint], progressed: true }).then(() => {
+      if (delay !== undefined) waits.at(until, () => this.run(call, step.attempt + 1));
+    });
+  }
+}
+
+/** Undefined if the step is not to be tried again. */
+function retryDelay(retry: Retry | undefined, attempt: number, error: unknown): number | undefined {
+  if (!retry || attempt >= retry.attempts || error instanceof AgentError) return undefined;
+  try {
+    if (retry.when && !retry.when(error)) return undefined;
+  } catch {
+    // A test that chokes on this error has not recognised it as one to retry.
+    return undefined;
+  }
+
+  const longest = retry.maxDelay ?? Math.max(retry.delay, DEFAULT_MAX_DELAY_MS);
+  return Math.round(Math.min(retry.delay * retry.factor ** Math.min(attempt - 1, 64), longest));
+}

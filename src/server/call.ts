@@ -1,0 +1,14 @@
+import type { Principal } from "../tasks/caller.ts";
+
+/** What the service knows of a request, whichever binding it came by. */
+export interface Call {
+  principal: Principal;
+  /** The `A2A-Version` that was asked for. */
+  version: string | undefined;
+  /** The URIs in `A2A-Extensions`. */
+  extensions: readonly string[];
+  /** The `Last-Event-ID` of a subscriber that is resuming. */
+  cursor: string | undefined;
+  /** Calls back once the reply has been sent or the caller has gone; at once if either is so. */
+  onClose(callback: () => void): void;
+}

@@ -1,0 +1,54 @@
+import type { AgentSettings } from "../agent/define.ts";
+import { type AgentCard, type AgentExtension, PROTOCOL_VERSION } from "../protocol/card.ts";
+import { DEDUPLICATION_EXTENSION, REPLAY_EXTENSION } from "../protocol/extensions.ts";
+import { DEDUPLICATION_WINDOW_MS } from "../tasks/deduplication.ts";
+
+const REPLAY: AgentExtension = {
+  uri: REPLAY_EXTENSION,
+  description: "SubscribeToTask resumes after the event named by Last-Event-ID, with no snapshot",
+};
+
+const DEDUPLICATION: AgentExtension = {
+  uri: DEDUPLICATION_EXTENSION,
+  description: "Sending the same message again, with a UUID as its messageId, changes nothing",
+  params: { windowSeconds: DEDUPLICATION_WINDOW_MS / 1000 },
+};
+
+const DEFAULT_MODES: string[] = ["text/plain", "application/json"];
+
+export function agentPath(name: string): string {
+  return `/agents/${name}`;
+}
+
+export function agentCard(agent: AgentSettings, baseUrl: string): AgentCard {
+  const { name, description, version, provider, documentationUrl, iconUrl } = agent;
+  const url = baseUrl + agentPath(name);
+
+  return {
+    name,
+    description,
+    version,
+    provider,
+    documentationUrl,
+    iconUrl,
+    supportedInterfaces: ["JSONRPC", "HTTP+JSON"].map((protocolBinding) => ({
+      url,
+      protocolBinding,
+      protocolVersion: PROTOCOL_VERSION,
+    })),
+    capabilities: {
+      streaming: true,
+      pushNotifications: false,
+      extendedAgentCard: false,
+      extensions: [
+        REPLAY,
+        ...(agent.deduplicate ? [DEDUPLICATION] : []),
+        ...(agent.extensions ?? []),
+      ],
+    },
+    defaultInputModes: agent.defaultInputModes ?? DEFAULT_MODES,
+    defaultOutputModes: agent.defaultOutputModes ?? DEFAULT_MODES,
+    // The specification requires at least one.
+    skills: agent.skills?.length ? agent.skills : [{ id: name, name, description, tags: [name] }],
+  };
+}

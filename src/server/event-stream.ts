@@ -1,0 +1,58 @@
+import { isTerminal } from "../protocol/states.ts";
+import type { StreamResponse, TaskState } from "../protocol/types.ts";
+import type { Subscription } from "../tasks/subscription.ts";
+
+/** A serialised `StreamResponse`. A bare Message has no generation. */
+export interface WireEvent {
+  json: string;
+  generation?: number;
+  state?: TaskState;
+}
+
+/** A send's stream stays open through AUTH_REQUIRED, since the credential comes by another way (§7.6.1). */
+export function endsSend(state: TaskState): boolean {
+  return isTerminal(state) || state === "TASK_STATE_INPUT_REQUIRED";
+}
+
+export function wireEvent(response: StreamResponse, generation?: number): WireEvent {
+  const state = "task" in response ? response.task.status.state : undefined;
+  return { json: JSON.stringify(response), generation, state };
+}
+
+/** The events of one call: some that are at hand, then a subscription's, up to a state that ends it. */
+export class EventStream {
+  /** The extensions that shaped it. */
+  extensions: readonly string[] = [];
+  #head: WireEvent[];
+  readonly #subscription: Subscription | undefined;
+  readonly #endsAt: (state: TaskState) => boolean;
+  #hasEnded: boolean = false;
+
+  constructor(
+    head: WireEvent[],
+    subscription?: Subscription,
+    endsAt: (state: TaskState) => boolean = isTerminal,
+  ) {
+    this.#head = head;
+    this.#subscription = subscription;
+    this.#endsAt = endsAt;
+  }
+
+  /** It has reached its final state, as opposed to being cut short by a shutdown or a hang-up. */
+  get hasEnded(): boolean {
+    return this.#hasEnded;
+  }
+
+  /** As many events as are ready; undefined after the last. */
+  async next(): Promise<WireEvent[] | undefined> {
+    if (this.#hasEnded) return undefined;
+    const events = this.#head.length > 0 ? this.#head : await this.#subscription?.next();
+    this.#head = [];
+
+    const last = events?.findIndex(({ state }) => state && this.#endsAt(state)) ?? -1;
+    if (last < 0) return events;
+    this.#hasEnded = true;
+    this.#subscription?.close();
+    return events?.slice(0, last + 1);
+  }
+}

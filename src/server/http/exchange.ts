@@ -1,0 +1,96 @@
+import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
+import { ProtocolError } from "../../protocol/errors.ts";
+import type { Principal } from "../../tasks/caller.ts";
+import type { Core } from "../../tasks/core.ts";
+import { nameLimit } from "../../tasks/limits.ts";
+import type { Call } from "../call.ts";
+import { EventStream } from "../event-stream.ts";
+import type { Service } from "../service.ts";
+import type { Binding, Envelope } from "./binding.ts";
+import { notJson, readBody } from "./body.ts";
+import { forCaller } from "./errors.ts";
+import { sendEvents } from "./sse.ts";
+
+const RETRY_AFTER_SECONDS: number = 1;
+
+/** Takes HTTP requests through a binding to a service, and carries the results back. */
+export class Exchange {
+  readonly #core: Core;
+  readonly #heartbeatMs: number;
+
+  constructor(core: Core, heartbeatMs: number) {
+    this.#core = core;
+    this.#heartbeatMs = heartbeatMs;
+  }
+
+  async serve(
+    service: Service,
+    binding: Binding,
+    request: FastifyRequest,
+    reply: FastifyReply,
+  ): Promise<void> {
+    const { limits, log } = this.#core;
+    const body = readBody(request, limits.jsonDepth);
+    const envelope = binding.envelope(request, body);
+
+    try {
+      const { method, params } = binding.decode(request, body);
+      const result = await method(service, params, callOf(request, reply));
+
+      if (result instanceof EventStream) {
+        await sendEvents(reply.hijack().raw, result, {
+          envelope,
+          heartbeatMs: this.#heartbeatMs,
+          describe: (error) => envelope.error(forCaller(error, log)).json,
+        });
+      } else {
+        reply
+          .type(envelope.contentType)
+          .send(envelope.prefix + JSON.stringify(result) + envelope.suffix);
+      }
+    } catch (error) {
+      this.refuse(error, envelope, reply);
+    }
+  }
+
+  refuse(thrown: unknown, envelope: Envelope, reply: FastifyReply): void {
+    const error = forCaller(this.#fromFramework(thrown) ?? thrown, this.#core.log);
+    const { status, json } = envelope.error(error);
+    if (error.retryable) reply.header("retry-after", RETRY_AFTER_SECONDS);
+    // Closing on a client that is still sending would reset the connection before it reads this.
+    if (error.code === "TOO_LARGE") reply.removeHeader("connection");
+    reply.code(status).type(envelope.contentType).send(json);
+  }
+
+  /** What Fastify itself finds wrong with a request. */
+  #fromFramework(thrown: unknown): ProtocolError | undefined {
+    const { code, statusCode } = Object(thrown) as Partial<FastifyError>;
+    if (code === "FST_ERR_CTP_BODY_TOO_LARGE") {
+      const limit = nameLimit(this.#core.limits, "requestBytes");
+      return new ProtocolError("TOO_LARGE", `The request body is over ${limit}`);
+    }
+    if (code === "FST_ERR_CTP_INVALID_MEDIA_TYPE") return notJson();
+
+    const isMalformed =
+      (code?.startsWith?.("FST_ERR_") || code === "ECONNRESET") && (statusCode ?? 500) < 500;
+    return isMalformed
+      ? new ProtocolError("INVALID_REQUEST", (thrown as Error).message)
+      : undefined;
+  }
+}
+
+function callOf(request: FastifyRequest, { raw: response }: FastifyReply): Call {
+  const headers = request.headers as Record<string, string | undefined>;
+  const inQuery = (request.query as Record<string, unknown>)["A2A-Version"];
+
+  return {
+    principal: request.getDecorator<Principal>("principal"),
+    version: headers["a2a-version"] || (inQuery === undefined ? undefined : String(inQuery)),
+    extensions: headers["a2a-extensions"]?.split(",").map((uri) => uri.trim()) ?? [],
+    cursor: headers["last-event-id"] || undefined,
+    onClose(callback) {
+      if (response.destroyed) callback();
+      else response.once("close", callback);
+    },
+  };
+}

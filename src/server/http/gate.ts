@@ -1,0 +1,73 @@
+import type { IncomingMessage } from "node:http";
+import { isIP } from "node:net";
+import { hostname } from "node:os";
+import { ProtocolError } from "../../protocol/errors.ts";
+import { requiredId } from "../../protocol/spelling.ts";
+import { anonymous, type Principal } from "../../tasks/caller.ts";
+import type { Settings } from "../options.ts";
+
+const HOST: RegExp = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d{1,5})?$/i;
+
+export function isLoopback(host: string): boolean {
+  return host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
+}
+
+/** Decides whether a request may be served, and as whom. */
+export class Gate {
+  readonly #settings: Settings;
+  readonly #publicUrl: URL | undefined;
+  readonly #isLocal: boolean;
+  readonly #names: Set<string | undefined>;
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+    this.#publicUrl = settings.publicUrl === undefined ? undefined : new URL(settings.publicUrl);
+    this.#isLocal = isLoopback(settings.host) && !this.#publicUrl;
+    this.#names = new Set(["localhost", settings.host.toLowerCase(), this.#publicUrl?.hostname]);
+    if (!this.#isLocal) this.#names.add(hostname().toLowerCase());
+  }
+
+  /** Refuses what a web page could send: by a name that it has pointed here, or from its own origin. */
+  admit({ headers: { host = "", origin } }: IncomingMessage): void {
+    const [, ipv6, other] = HOST.exec(host) ?? [];
+    const name = (ipv6 ?? other ?? "").toLowerCase();
+    const isOurs = this.#names.has(name) || (this.#isLocal ? isLoopback(name) : isIP(name) > 0);
+    if (!isOurs) {
+      throw new ProtocolError("FORBIDDEN", "The Host header does not name this server", {
+        hint: "To be reached by that name, start the server with --public-url",
+      });
+    }
+
+    if (origin !== undefined && origin !== `http://${host}` && origin !== this.#publicUrl?.origin) {
+      throw new ProtocolError("FORBIDDEN", "Requests from another Origin are not accepted");
+    }
+  }
+
+  /** Only for a request that was admitted: its Host is then one of ours. */
+  baseUrl(request: IncomingMessage): string {
+    return this.#settings.publicUrl ?? `http://${request.headers.host}`;
+  }
+
+  async identify({ headers }: IncomingMessage): Promise<Principal> {
+    const { authenticate } = this.#settings;
+    if (!authenticate) return anonymous(!this.#isLocal || Object.keys(headers).some(isFromProxy));
+
+    const caller = await authenticate({ headers });
+    if (!caller) throw new ProtocolError("UNAUTHENTICATED", "Credentials are missing or not valid");
+    if (!requiredId.safeParse(caller.id).success) {
+      throw new TypeError(
+        "authenticate must return undefined or a caller whose id is printable text",
+      );
+    }
+    return { caller, owner: caller.id, isStranger: false };
+  }
+}
+
+function isFromProxy(header: string): boolean {
+  return (
+    header === "forwarded" ||
+    header.startsWith("x-forwarded-") ||
+    header === "x-real-ip" ||
+    header === "via"
+  );
+}

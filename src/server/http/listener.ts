@@ -1,0 +1,111 @@
+import type { AddressInfo } from "node:net";
+import { isIPv6 } from "node:net";
+import Fastify, { type FastifyInstance } from "fastify";
+import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import type { Runtime } from "../../tasks/runtime.ts";
+import { agentPath } from "../card.ts";
+import type { Settings } from "../options.ts";
+import type { Service } from "../service.ts";
+import { Exchange } from "./exchange.ts";
+import { Gate } from "./gate.ts";
+import { routeHealth } from "./health.ts";
+import { restEnvelope } from "./rest.ts";
+import { routeAgent, type Site } from "./routes.ts";
+
+/** How long a client may take to send a request. Replies and streams have no limit. */
+const REQUEST_TIMEOUT_MS: number = 300_000;
+/** How long a shutdown waits for replies that are still being written. */
+const CLOSE_GRACE_MS: number = 2000;
+
+export interface Listener {
+  url: string;
+  port: number;
+  close(): Promise<void>;
+}
+
+export async function listen(
+  runtime: Runtime,
+  services: readonly Service[],
+  settings: Settings,
+): Promise<Listener> {
+  const app = createApp(runtime, services, settings);
+  try {
+    await app.listen({ host: settings.host, port: settings.port, backlog: 4096 });
+  } catch (error) {
+    await app.close();
+    throw cannotListen(error as NodeJS.ErrnoException, settings);
+  }
+
+  const { port } = app.server.address() as AddressInfo;
+  const host = ["0.0.0.0", "::"].includes(settings.host) ? "127.0.0.1" : settings.host;
+  return {
+    url: `http://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+    port,
+    close: () => close(app),
+  };
+}
+
+function createApp(
+  runtime: Runtime,
+  services: readonly Service[],
+  settings: Settings,
+): FastifyInstance {
+  const exchange = new Exchange(runtime.core, settings.heartbeat);
+  const app = Fastify({
+    bodyLimit: settings.limits.requestBytes,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    return503OnClosing: false,
+    exposeHeadRoutes: false,
+    routerOptions: {
+      ignoreTrailingSlash: true,
+      ignoreDuplicateSlashes: true,
+      maxParamLength: 8192,
+    },
+    frameworkErrors: (error, request, reply) =>
+      exchange.refuse(error, restEnvelope(request), reply),
+  });
+
+  app.decorateRequest("principal", null);
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  app.setErrorHandler((error, request, reply) =>
+    exchange.refuse(error, restEnvelope(request), reply),
+  );
+  app.setNotFoundHandler((request) => {
+    const path = request.url.split("?", 1)[0]?.slice(0, 200);
+    throw new ProtocolError("METHOD_NOT_FOUND", `There is nothing at ${request.method} ${path}`, {
+      hint: "An agent's card is at /agents/NAME/.well-known/agent-card.json",
+    });
+  });
+
+  const site: Site = { app, exchange, gate: new Gate(settings) };
+  routeHealth(app, runtime);
+  routeAgent(site, "", services[0] as Service);
+  for (const service of services) routeAgent(site, agentPath(service.agent.name), service);
+  return app;
+}
+
+async function close(app: FastifyInstance): Promise<void> {
+  // A keep-alive connection becomes idle only once its last reply is out, so this is repeated.
+  const sweep = setInterval(() => app.server.closeIdleConnections(), 10);
+  const giveUp = setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS);
+  await app.close();
+  clearInterval(sweep);
+  clearTimeout(giveUp);
+}
+
+function cannotListen(error: NodeJS.ErrnoException, { host, port }: Settings): LonghaulError {
+  if (error.code === "EADDRINUSE") {
+    return new LonghaulError("PORT_IN_USE", `Port ${port} on ${host} is already in use`, {
+      hint: "Stop what is using it, or choose another with --port",
+    });
+  }
+  return new LonghaulError(
+    "CANNOT_LISTEN",
+    `Cannot listen on ${host}, port ${port}: ${error.message}`,
+    {
+      hint: "Check --host and --port",
+      cause: error,
+    },
+  );
+}

@@ -1,0 +1,52 @@
+import { createHash } from "node:crypto";
+import type { FastifyInstance, HTTPMethods } from "fastify";
+import { CARD_PATH } from "../../protocol/card.ts";
+import { agentCard } from "../card.ts";
+import type { Service } from "../service.ts";
+import type { Binding } from "./binding.ts";
+import type { Exchange } from "./exchange.ts";
+import type { Gate } from "./gate.ts";
+import { jsonRpc } from "./json-rpc.ts";
+import { REST_ROUTES } from "./rest.ts";
+
+export interface Site {
+  app: FastifyInstance;
+  gate: Gate;
+  exchange: Exchange;
+}
+
+/** Serves one agent under `prefix`: its card, JSON-RPC at the prefix itself, and HTTP+JSON below it. */
+export function routeAgent({ app, gate, exchange }: Site, prefix: string, service: Service): void {
+  const startedAt = new Date().toUTCString();
+
+  app.get(prefix + CARD_PATH, (request, reply) => {
+    gate.admit(request.raw);
+    const card = JSON.stringify(agentCard(service.agent, gate.baseUrl(request.raw)));
+    const etag = `"${createHash("sha256").update(card).digest("base64url")}"`;
+    reply.headers({ etag, "last-modified": startedAt, "cache-control": "max-age=60" });
+
+    if (request.headers["if-none-match"]?.includes(etag)) reply.code(304).send();
+    else reply.type("application/json").send(card);
+  });
+
+  const bind = (method: HTTPMethods[], url: string, binding: Binding): void => {
+    app.route({
+      method,
+      url,
+      // Before the body is read, so that a stranger cannot make the server hold one.
+      onRequest: async (request) => {
+        gate.admit(request.raw);
+        request.setDecorator("principal", await gate.identify(request.raw));
+      },
+      handler: async (request, reply) => {
+        await exchange.serve(service, binding, request, reply);
+        return reply;
+      },
+      errorHandler: (error, request, reply) =>
+        exchange.refuse(error, binding.envelope(request), reply),
+    });
+  };
+
+  bind(["POST"], prefix || "/", jsonRpc);
+  for (const { verbs, path, binding } of REST_ROUTES) bind(verbs, prefix + path, binding);
+}

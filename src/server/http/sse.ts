@@ -1,0 +1,59 @@
+import type { ServerResponse } from "node:http";
+import type { EventStream, WireEvent } from "../event-stream.ts";
+import type { Envelope } from "./binding.ts";
+
+export interface SseOptions {
+  envelope: Envelope;
+  heartbeatMs: number;
+  /** The JSON to end the stream with if it fails. */
+  describe(error: unknown): string;
+}
+
+/** Writes a stream as Server-Sent Events, no faster than the client reads. */
+export async function sendEvents(
+  response: ServerResponse,
+  stream: EventStream,
+  { envelope, heartbeatMs, describe }: SseOptions,
+): Promise<void> {
+  response.writeHead(200, {
+    "content-type": "text/event-stream",
+    // These two keep proxies from compressing or buffering the stream.
+    "cache-control": "no-cache, no-transform",
+    "x-accel-buffering": "no",
+    ...(stream.extensions.length > 0 && { "a2a-extensions": stream.extensions.join() }),
+  });
+  // A replay may have nothing to say yet. Any other stream sends its headers with its first event.
+  if (stream.extensions.length > 0) response.flushHeaders();
+
+  const heartbeat = setInterval(
+    () => response.writableNeedDrain || response.write(": ping\n\n"),
+    heartbeatMs,
+  );
+  const frame = ({ generation, json }: WireEvent): string =>
+    `${generation ? `id: ${generation}\n` : ""}data: ${envelope.prefix}${json}${envelope.suffix}\n\n`;
+
+  let last = "";
+  try {
+    for (let events = await stream.next(); events; events = await stream.next()) {
+      const frames = events.map(frame).join("");
+      if (stream.hasEnded) last = frames;
+      else if (!response.write(frames)) await drained(response);
+    }
+  } catch (error) {
+    last = `event: error\ndata: ${describe(error)}\n\n`;
+  }
+  clearInterval(heartbeat);
+  response.end(last);
+}
+
+/** Resolves when more can be written, or nothing more ever can. */
+function drained(response: ServerResponse): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      response.off("drain", done).off("close", done);
+      resolve();
+    };
+    response.on("drain", done).on("close", done);
+    if (response.destroyed) done();
+  });
+}

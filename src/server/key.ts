@@ -1,0 +1,43 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { LonghaulError } from "../protocol/errors.ts";
+import type { StoreLocation } from "../store/location.ts";
+import type { Store } from "../store/store.ts";
+import { KEY_SETTING, Vault } from "../tasks/vault.ts";
+
+export function keyFileOf(databasePath: string): string {
+  return `${databasePath}.key`;
+}
+
+/** The secret that was given, or set in the environment, or kept beside a SQLite file. */
+export function findSecret(location: StoreLocation, given?: string): string | undefined {
+  // Trimmed, because a secret that comes from a file or a secret manager often ends in a newline.
+  const secret = (given ?? process.env.LONGHAUL_SECRET)?.trim();
+  if (secret || location.kind !== "sqlite") return secret || undefined;
+
+  const file = keyFileOf(location.path);
+  return (existsSync(file) && readFileSync(file, "utf8").trim()) || undefined;
+}
+
+export async function openVault(
+  store: Store,
+  location: StoreLocation,
+  given?: string,
+): Promise<Vault> {
+  return Vault.open(store, findSecret(location, given) ?? (await generateSecret(store, location)));
+}
+
+async function generateSecret(store: Store, location: StoreLocation): Promise<string> {
+  const secret = randomBytes(32).toString("base64url");
+  if (location.kind === "memory") return secret;
+
+  const file = keyFileOf(location.path);
+  if (await store.settings.get(KEY_SETTING)) {
+    throw new LonghaulError("MISSING_SECRET", `The key of the store ${location.path} is missing`, {
+      hint: `Set LONGHAUL_SECRET, or put back ${file}`,
+    });
+  }
+  // On disk before the store records its fingerprint, or a power cut could lock the store for good.
+  writeFileSync(file, `${secret}\n`, { mode: 0o600, flush: true });
+  return secret;
+}

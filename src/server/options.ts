@@ -1,0 +1,99 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Logger } from "pino";
+import { z } from "zod";
+import type { Agent } from "../agent/define.ts";
+import { callback, check, duration } from "../agent/options.ts";
+import type { Duration } from "../protocol/duration.ts";
+import { isRecord } from "../protocol/spelling.ts";
+import { DEFAULT_STORE } from "../store/location.ts";
+import type { Caller } from "../tasks/caller.ts";
+import { DEFAULT_LIMITS, type Limits } from "../tasks/limits.ts";
+
+export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
+
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+/** Says who a request is from, or gives undefined to refuse it with 401. */
+export type Authenticate = (request: {
+  headers: IncomingHttpHeaders;
+}) => Caller | undefined | Promise<Caller | undefined>;
+
+export interface ServeOptions {
+  /**
+   * Each is served at `/agents/NAME/`, and the first also at the root. Of several revisions of
+   * one agent, the first takes new tasks and the others finish their own.
+   */
+  agents: Agent[];
+  /** Default 4100; 0 picks a free one. */
+  port?: number;
+  /** Default 127.0.0.1. */
+  host?: string;
+  /** `sqlite:PATH` or `memory`. Default `sqlite:.longhaul/tasks.db`. */
+  store?: string;
+  /** The address that callers use, where that is not the one the server listens on. */
+  publicUrl?: string;
+  /** How long a dead node keeps its tasks. Default 10 s. */
+  lease?: Duration;
+  /** How often a quiet stream gets a comment, so that proxies keep it open. Default 15 s. */
+  heartbeat?: Duration;
+  /** Protects stored secrets. Default `LONGHAUL_SECRET`, then the key file beside a SQLite store. */
+  secret?: string;
+  /** Without it, every caller is anonymous. */
+  authenticate?: Authenticate;
+  limits?: Partial<Limits>;
+  /** A level for JSON lines on standard error, or a pino logger of your own. Default `"info"`. */
+  log?: LogLevel | Logger;
+}
+
+/** What `longhaul.config.ts` exports. Its agents come after those named on the command line. */
+export type Config = Partial<ServeOptions>;
+
+/** The options with their defaults filled in and their durations in milliseconds. */
+export type Settings = ServeOptions &
+  Required<Pick<ServeOptions, "port" | "host" | "store" | "log">> & {
+    lease: number;
+    heartbeat: number;
+    limits: Limits;
+  };
+
+const limits: z.ZodType<Limits> = z
+  .partialRecord(z.enum(Object.keys(DEFAULT_LIMITS)), z.int().min(0))
+  .default({})
+  .transform((given) => ({ ...DEFAULT_LIMITS, ...given }))
+  .refine(({ backlog: _, ...others }) => Object.values(others).every((limit) => limit > 0), {
+    error: "Only the backlog may be 0",
+  });
+
+const settingsSchema: z.ZodType<Settings> = z.strictObject({
+  agents: z.array(z.custom<Agent>()).min(1, "Give at least one agent"),
+  port: z.int("Use a whole number from 0 to 65535").min(0).max(65535).default(4100),
+  host: z.string().min(1).default("127.0.0.1"),
+  store: z.string().default(DEFAULT_STORE),
+  publicUrl: z
+    .url({ protocol: /^https?$/, error: "Use a full URL such as https://agents.example.com" })
+    .transform((text) => new URL(text))
+    .transform((url) => url.origin + url.pathname.replace(/\/+$/, ""))
+    .optional(),
+  lease: duration.prefault("10s").refine((ms) => ms >= 100, "Use at least 100ms"),
+  heartbeat: duration.prefault("15s").refine((ms) => ms > 0 && ms < 2 ** 31, "Use a few seconds"),
+  secret: z.string().min(1).optional(),
+  authenticate: callback<Authenticate>().optional(),
+  limits,
+  log: z
+    .union([z.enum(LOG_LEVELS), z.custom<Logger>(isRecord)], `Use one of ${LOG_LEVELS.join(", ")}`)
+    .default("info"),
+});
+
+export function settingsFrom(options: ServeOptions): Settings {
+  return check(settingsSchema, options, "serve");
+}
+
+/**
+ * Types the default export of `longhaul.config.ts`.
+ *
+ * @example
+ * export default defineConfig({ port: 8080, limits: { runningTasks: 50 } });
+ */
+export function defineConfig(config: Config): Config {
+  return config;
+}

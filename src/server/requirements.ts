@@ -1,0 +1,56 @@
+/** What a request must meet before it is acted on. */
+
+import type { AgentSettings } from "../agent/define.ts";
+import { PROTOCOL_VERSION } from "../protocol/card.ts";
+import { ProtocolError } from "../protocol/errors.ts";
+import type { Message } from "../protocol/types.ts";
+
+/** Only major and minor count, and no version at all means 0.3 (§3.6). */
+export function requireVersion(requested: string | undefined): void {
+  if (requested === PROTOCOL_VERSION || /^1\.0(\.\d+)?$/.test(requested ?? "")) return;
+
+  const version = requested ? requested.slice(0, 20) : "0.3, which no A2A-Version header means,";
+  throw new ProtocolError("VERSION_NOT_SUPPORTED", `A2A version ${version} is not supported`, {
+    hint: `Send the header A2A-Version: ${PROTOCOL_VERSION}`,
+  });
+}
+
+export function requireExtensions(agent: AgentSettings, requested: readonly string[]): void {
+  const missing = agent.extensions?.find(
+    ({ required, uri }) => required && !requested.includes(uri),
+  );
+  if (!missing) return;
+
+  throw new ProtocolError(
+    "EXTENSION_SUPPORT_REQUIRED",
+    `The extension ${missing.uri} is required`,
+    {
+      hint: "Name it in the A2A-Extensions header",
+    },
+  );
+}
+
+/** Only an agent that lists its input modes refuses anything, and only parts that state a type. */
+export function requireInputModes(agent: AgentSettings, message: Message): void {
+  if (!agent.defaultInputModes) return;
+  const ofSkills = agent.skills?.flatMap((skill) => skill.inputModes ?? []) ?? [];
+  const modes = [...new Set([...agent.defaultInputModes, ...ofSkills].map(essence))];
+
+  message.parts.forEach(({ mediaType }, index) => {
+    if (!mediaType) return;
+    const type = essence(mediaType);
+    if ([type, type.replace(/\/.*/, "/*"), "*/*"].some((mode) => modes.includes(mode))) return;
+
+    const field = `message.parts[${index}].mediaType`;
+    const problem = `${field} is ${type.slice(0, 100)}, which this agent does not accept`;
+    throw new ProtocolError("CONTENT_TYPE_NOT_SUPPORTED", problem, {
+      field,
+      hint: `Send one of ${modes.join(", ")}`,
+    });
+  });
+}
+
+/** A media type without its parameters. */
+export function essence(mediaType: string): string {
+  return (mediaType.split(";", 1)[0] as string).trim().toLowerCase();
+}

@@ -1,0 +1,114 @@
+import type { Logger } from "pino";
+import { type Agent, type AgentSettings, agentSettings } from "../agent/define.ts";
+import { createHandler } from "../agent/handler.ts";
+import { LonghaulError } from "../protocol/errors.ts";
+import { parseLocation } from "../store/location.ts";
+import { openStore } from "../store/open.ts";
+import type { Store } from "../store/store.ts";
+import { type Clock, systemClock } from "../tasks/clock.ts";
+import { createCore } from "../tasks/core.ts";
+import { Runtime, type Stranded } from "../tasks/runtime.ts";
+import { agentPath } from "./card.ts";
+import { listen } from "./http/listener.ts";
+import { openVault } from "./key.ts";
+import { createLogger } from "./logger.ts";
+import { type ServeOptions, type Settings, settingsFrom } from "./options.ts";
+import { Service } from "./service.ts";
+
+export interface Server {
+  /** Where it listens, such as `http://127.0.0.1:4100`. */
+  readonly url: string;
+  readonly port: number;
+  /** Each agent, with the address that callers should use. */
+  readonly agents: readonly { name: string; description: string; url: string }[];
+  readonly log: Logger;
+  /** Live tasks in the store whose agent or revision this server does not have. */
+  stranded(): Promise<Stranded[]>;
+  /** Stops running tasks, hands their leases back, ends streams and closes the store. */
+  close(): Promise<void>;
+}
+
+/**
+ * Serves agents over A2A, and resumes whatever the store holds for them.
+ *
+ * @example
+ * const server = await serve({ agents: [agent], port: 4100 });
+ * process.once("SIGTERM", () => server.close());
+ */
+export async function serve(options: ServeOptions): Promise<Server> {
+  const settings = settingsFrom(options);
+  return serveFrom(await openStore(parseLocation(settings.store), systemClock.now), settings);
+}
+
+/** Serves from a store that is already open, and closes it with the server. */
+export async function serveFrom(
+  store: Store,
+  settings: Settings,
+  clock: Clock = systemClock,
+): Promise<Server> {
+  try {
+    return await start(store, settings, clock);
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+async function start(store: Store, settings: Settings, clock: Clock): Promise<Server> {
+  const agents = distinctAgents(settings.agents);
+  const vault = await openVault(store, parseLocation(settings.store), settings.secret);
+  const log = createLogger(settings.log);
+  const core = createCore({ store, vault, clock, log, limits: settings.limits });
+
+  const served = agents.map((agent) => ({ agent, handler: createHandler(core, agent) }));
+  const handlers = served.map(({ handler }) => handler);
+  const runtime = new Runtime(core, handlers, settings.lease);
+  const services = served
+    .filter(({ agent }) => agents.find(({ name }) => name === agent.name) === agent)
+    .map(({ agent, handler }) => new Service(runtime, agent, handler));
+
+  for (const stranded of await runtime.stranded()) {
+    log.warn(stranded, "tasks are stranded unless another node serves this agent and revision");
+  }
+
+  // No task runs until the port is ours.
+  const listener = await listen(runtime, services, settings);
+  runtime.start();
+
+  let closing: Promise<void> | undefined;
+  const close = async (): Promise<void> => {
+    await runtime.stop();
+    await listener.close();
+    await store.close();
+  };
+
+  return {
+    url: listener.url,
+    port: listener.port,
+    agents: services.map(({ agent: { name, description } }) => ({
+      name,
+      description,
+      url: (settings.publicUrl ?? listener.url) + agentPath(name),
+    })),
+    log,
+    stranded: () => runtime.stranded(),
+    close: () => (closing ??= close()),
+  };
+}
+
+function distinctAgents(definitions: readonly Agent[]): AgentSettings[] {
+  const agents = definitions.map(agentSettings);
+  for (const agent of agents) {
+    if (
+      agents.some(
+        (other) =>
+          other !== agent && other.name === agent.name && other.revision === agent.revision,
+      )
+    ) {
+      throw new LonghaulError("REPEATED_AGENT", `Two agents are named "${agent.name}"`, {
+        hint: "Rename one, or give them different revisions",
+      });
+    }
+  }
+  return agents;
+}

@@ -1,0 +1,195 @@
+import type { z } from "zod";
+import type { AgentSettings } from "../agent/define.ts";
+import { ProtocolError } from "../protocol/errors.ts";
+import { GAP_KEY, REPLAY_EXTENSION } from "../protocol/extensions.ts";
+import { limitHistory, TaskReducer } from "../protocol/reducer.ts";
+import * as requests from "../protocol/requests.ts";
+import { read } from "../protocol/spelling.ts";
+import { isInterrupted, isTerminal } from "../protocol/states.ts";
+import type {
+  ListTasksResponse,
+  SendMessageRequest,
+  SendMessageResponse,
+  Task,
+  TaskState,
+} from "../protocol/types.ts";
+import type { TaskRow } from "../store/rows.ts";
+import { findTask } from "../tasks/caller.ts";
+import { discardsPartialArtifacts, parseEvent } from "../tasks/events.ts";
+import type { Handler } from "../tasks/handler.ts";
+import type { Admission, Intake } from "../tasks/intake.ts";
+import { listTasks } from "../tasks/listing.ts";
+import { readSnapshot, type TaskAt } from "../tasks/reading.ts";
+import { type Runtime, shuttingDown } from "../tasks/runtime.ts";
+import type { Subscription } from "../tasks/subscription.ts";
+import type { Call } from "./call.ts";
+import { EventStream, endsSend, type WireEvent, wireEvent } from "./event-stream.ts";
+import { requireExtensions, requireInputModes } from "./requirements.ts";
+
+/** One agent's A2A operations. Bindings only carry parameters to it and results back. */
+export class Service {
+  readonly agent: AgentSettings;
+  readonly #runtime: Runtime;
+  readonly #handler: Handler;
+  readonly #intake: Intake;
+  readonly #sendRequest: z.ZodType<SendMessageRequest>;
+
+  constructor(runtime: Runtime, agent: AgentSettings, handler: Handler) {
+    this.agent = agent;
+    this.#runtime = runtime;
+    this.#handler = handler;
+    this.#intake = runtime.intake(handler);
+    this.#sendRequest = requests.sendMessageRequest(runtime.core.limits.messageParts);
+  }
+
+  async sendMessage(params: unknown, call: Call): Promise<SendMessageResponse> {
+    const request = read(this.#sendRequest, params);
+    const { historyLength, returnImmediately } = request.configuration ?? {};
+    const admission = await this.#admit(request, call);
+    if (admission.kind === "reply") return { message: admission.message };
+
+    const isOver = (state: TaskState): boolean => isTerminal(state) || isInterrupted(state);
+    const stream = await this.#follow(admission, call, isOver);
+    const reducer = new TaskReducer();
+    do {
+      const events = await stream.next();
+      if (!events) throw shuttingDown(admission.task.id);
+      for (const event of events) reducer.apply(parseEvent(event));
+    } while (!stream.hasEnded && !returnImmediately);
+
+    return { task: limitHistory(reducer.task(), historyLength) };
+  }
+
+  async sendStreamingMessage(params: unknown, call: Call): Promise<EventStream> {
+    const request = read(this.#sendRequest, params);
+    const admission = await this.#admit(request, call);
+    if (admission.kind === "reply")
+      return new EventStream([wireEvent({ message: admission.message })]);
+    return this.#follow(admission, call, endsSend, request.configuration?.historyLength);
+  }
+
+  async subscribeToTask(params: unknown, call: Call): Promise<EventStream> {
+    const task = await this.#find(read(requests.subscribeToTaskRequest, params).id, call);
+    const cursor = call.extensions.includes(REPLAY_EXTENSION) ? call.cursor : undefined;
+    const after = cursor !== undefined && /^\d+$/.test(cursor) ? Number(cursor) : Infinity;
+
+    // One who names a cursor is owed the events that ended the task, unless some are withheld.
+    const isOwedEvents = after < task.generation && !discardsPartialArtifacts(task, task.state);
+    if (isTerminal(task.state) && !isOwedEvents) {
+      throw new ProtocolError(
+        "UNSUPPORTED_OPERATION",
+        `Task ${task.id} has ended as ${task.state}`,
+        {
+          taskId: task.id,
+          hint: "Read it with GetTask",
+        },
+      );
+    }
+
+    const canReplay = after <= task.generation;
+    const subscription = this.#subscribe(task.id, canReplay ? after : task.generation, call);
+    const head: WireEvent[] = [];
+    if (!canReplay) {
+      const snapshot = await this.#snapshot(task);
+      if (cursor !== undefined) snapshot.metadata = { ...snapshot.metadata, [GAP_KEY]: true };
+      head.push(wireEvent({ task: snapshot }, task.generation));
+    }
+
+    const stream = new EventStream(head, subscription);
+    if (cursor !== undefined) stream.extensions = [REPLAY_EXTENSION];
+    return stream;
+  }
+
+  async getTask(params: unknown, call: Call): Promise<Task> {
+    const { id, historyLength } = read(requests.getTaskRequest, params);
+    return this.#snapshot(await this.#find(id, call), historyLength);
+  }
+
+  listTasks(params: unknown, { principal }: Call): Promise<ListTasksResponse> {
+    const scope = principal.isStranger
+      ? undefined
+      : { owner: principal.owner, agent: this.agent.name };
+    return listTasks(this.#runtime.core, scope, read(requests.listTasksRequest, params));
+  }
+
+  async cancelTask(params: unknown, call: Call): Promise<Task> {
+    const { id, metadata } = read(requests.cancelTaskRequest, params);
+    const reason = typeof metadata?.reason === "string" ? metadata.reason : undefined;
+    const task = await this.#find(id, call);
+    return this.#snapshot(
+      await this.#runtime.endings.cancel(task, call.principal.caller.id, reason),
+    );
+  }
+
+  async supplyCredential(params: unknown, { principal }: Call): Promise<Task> {
+    const request = read(requests.supplyCredentialRequest, params);
+    const { answers } = this.#runtime;
+    return this.#snapshot(await answers.supplyCredential(this.agent.name, principal, request));
+  }
+
+  async #admit(request: SendMessageRequest, call: Call): Promise<Admission> {
+    if (this.#runtime.isStopping) throw shuttingDown();
+    requireExtensions(this.agent, call.extensions);
+    if (request.configuration?.taskPushNotificationConfig) throw pushNotSupported();
+
+    const { taskId } = request.message;
+    if (taskId) {
+      const task = await this.#runtime.answers.answer(
+        this.#handler,
+        call.principal,
+        taskId,
+        request,
+      );
+      return { kind: "task", task };
+    }
+
+    requireInputModes(this.agent, request.message);
+    return this.#intake.admit(call.principal, request, () => {
+      const hangUp = new AbortController();
+      call.onClose(() => hangUp.abort());
+      return hangUp.signal;
+    });
+  }
+
+  /** The task as the send left it, then each later event. */
+  async #follow(
+    { task, subscription }: Admission & { kind: "task" },
+    call: Call,
+    endsAt: (state: TaskState) => boolean,
+    historyLength?: number,
+  ): Promise<EventStream> {
+    // A new task's first event is its snapshot, so nothing has to be read back.
+    if (subscription && historyLength === undefined) {
+      call.onClose(() => subscription.close());
+      return new EventStream([], subscription, endsAt);
+    }
+
+    subscription?.close();
+    const rest = this.#subscribe(task.id, task.generation, call);
+    const snapshot = await this.#snapshot(task, historyLength);
+    return new EventStream([wireEvent({ task: snapshot }, task.generation)], rest, endsAt);
+  }
+
+  #subscribe(taskId: string, after: number, call: Call): Subscription {
+    const subscription = this.#runtime.core.feeds.subscribe(taskId, after);
+    // The log is read after attaching, so an event that falls between the two is not missed.
+    subscription.fallBehind();
+    call.onClose(() => subscription.close());
+    return subscription;
+  }
+
+  #find(id: string, call: Call): Promise<TaskRow> {
+    return findTask(this.#runtime.core, call.principal, this.agent.name, id);
+  }
+
+  async #snapshot(at: TaskAt, historyLength?: number): Promise<Task> {
+    return limitHistory((await readSnapshot(this.#runtime.core, at)).task, historyLength);
+  }
+}
+
+export function pushNotSupported(): ProtocolError {
+  return new ProtocolError(
+    "PUSH_NOTIFICATION_NOT_SUPPORTED",
+    "This agent sends no push notifications",
+  );
+}
