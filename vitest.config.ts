@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
-export default defineConfig({
+const project = (name: string, include: string[], env = {}) => ({
   resolve: {
     alias: [
       { find: /^longhaul$/, replacement: source("index.ts") },
@@ -11,11 +11,26 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["src/**/*.test.ts", "test/**/*.test.ts", "examples/**/*.test.ts"],
+    name,
+    include,
+    env,
     // Generous, because they only bound a failure: no test waits for them to pass.
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 15 } },
+  },
+});
+
+export default defineConfig({
+  test: {
+    globalSetup: "test/support/global-setup.ts",
     maxWorkers: 3,
+    projects: [
+      project("main", ["{src,test,examples}/**/*.test.ts"]),
+      // What must hold on every store runs again on PostgreSQL.
+      project("postgres", ["test/{store,agent,server,durability}/**/*.test.ts"], {
+        TEST_STORE: "postgres",
+      }),
+    ],
   },
 });

@@ -30,6 +30,11 @@ export async function openVault(
 async function generateSecret(store: Store, location: StoreLocation): Promise<string> {
   const secret = randomBytes(32).toString("base64url");
   if (location.kind === "memory") return secret;
+  if (location.kind === "postgres") {
+    throw new LonghaulError("MISSING_SECRET", "A PostgreSQL store needs LONGHAUL_SECRET", {
+      hint: "Give every node the same one; for a new store, make it with `openssl rand -base64 32`",
+    });
+  }
 
   const file = keyFileOf(location.path);
   if (await store.settings.get(KEY_SETTING)) {

@@ -2,20 +2,55 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { LonghaulError } from "../protocol/errors.ts";
 
-export type StoreLocation = { kind: "memory" } | { kind: "sqlite"; path: string };
+export interface PostgresLocation {
+  kind: "postgres";
+  /** May hold a password, so it is never shown. */
+  url: string;
+  schema: string;
+  /** What to call it in messages. */
+  name: string;
+}
+
+export type StoreLocation =
+  { kind: "memory" } | { kind: "sqlite"; path: string } | PostgresLocation;
 
 export const DEFAULT_STORE: string = "sqlite:.longhaul/tasks.db";
 
 export function parseLocation(url: string): StoreLocation {
   const text = url.trim();
   if (text === "memory" || text === "sqlite::memory:") return { kind: "memory" };
+  if (/^postgres(ql)?:\/\//.test(text)) return parsePostgres(text);
 
   // A shell does not expand ~ after a colon.
   const path = /^sqlite:(?:\/\/)?(.+)$/.exec(text)?.[1]?.replace(/^~(?=\/)/, homedir());
   if (path) return { kind: "sqlite", path: resolve(path) };
 
-  // The text is not repeated: it may be a mistyped URL with a password in it.
-  throw new LonghaulError("INVALID_STORE", "The store URL is not one that Longhaul knows", {
-    hint: "Use sqlite:PATH or memory",
-  });
+  throw invalid(
+    "is not one that Longhaul knows",
+    "Use sqlite:PATH, memory or postgres://USER:PASSWORD@HOST/DATABASE",
+  );
+}
+
+function parsePostgres(text: string): PostgresLocation {
+  const url = URL.parse(text);
+  // An @ further on means that a bare /, ? or # has cut the password in two.
+  if (!url || `${url.pathname}${url.hash}`.includes("@") || /^[^=]*@/.test(url.search)) {
+    const hint =
+      "Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any / ? # in the password percent-encoded";
+    throw invalid("is not a valid PostgreSQL URL", hint);
+  }
+
+  const schema = url.searchParams.get("schema") ?? "longhaul";
+  if (!/^[a-z][a-z\d]*(_[a-z\d]+)*$/.test(schema) || schema.length > 63) {
+    throw invalid(
+      "names a schema that cannot be used",
+      "Use lower-case letters, digits and underscores",
+    );
+  }
+  return { kind: "postgres", url: text, schema, name: `PostgreSQL at ${url.host}${url.pathname}` };
+}
+
+/** The URL is not repeated: it may have a password in it. */
+function invalid(problem: string, hint: string): LonghaulError {
+  return new LonghaulError("INVALID_STORE", `The store URL ${problem}`, { hint });
 }

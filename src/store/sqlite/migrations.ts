@@ -1,5 +1,6 @@
 import type { Database } from "better-sqlite3";
 import { LonghaulError } from "../../protocol/errors.ts";
+import { refuseNewerFormat } from "../format.ts";
 
 /** "LHAL", in the file's header. */
 const APPLICATION_ID: number = 0x4c48414c;
@@ -32,7 +33,7 @@ const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
-  CREATE INDEX tasks_by_context ON tasks (owner, agent, context_id, status_at, id);
+  CREATE INDEX tasks_by_context ON tasks (context_id, owner, agent, status_at, id);
   CREATE INDEX tasks_due ON tasks (agent, revision, due_at) WHERE due_at IS NOT NULL;
   CREATE INDEX tasks_deadline ON tasks (deadline_at)
     WHERE deadline_at IS NOT NULL AND due_at IS NOT NULL;
@@ -93,12 +94,7 @@ export function checkFormat(db: Database): number {
       hint: "Give Longhaul a file of its own with --store sqlite:PATH",
     });
   }
-  if (version > MIGRATIONS.length) {
-    const formats = `format ${version}; this one reads up to ${MIGRATIONS.length}`;
-    throw new LonghaulError("NEWER_STORE", `${db.name} is from a newer Longhaul (${formats})`, {
-      hint: "Upgrade Longhaul",
-    });
-  }
+  refuseNewerFormat(db.name, version, MIGRATIONS.length);
   return version;
 }
 

@@ -1,0 +1,36 @@
+import { CamelCasePlugin, Kysely, PostgresDialect, type PostgresPool, sql } from "kysely";
+import type { Adapter } from "../adapter.ts";
+import type { PostgresLocation } from "../location.ts";
+import type { Tables } from "../rows.ts";
+import { commitBatch, commitFunction, NOW } from "./commit.ts";
+import { createPool, withClient } from "./connection.ts";
+import { Notifications } from "./hints.ts";
+import { migrate } from "./migrations.ts";
+
+export async function openPostgres(location: PostgresLocation): Promise<Adapter> {
+  const { schema } = location;
+  const commit = commitFunction(schema);
+  await withClient(location, (client) => migrate(client, location, commit));
+
+  const { run, close } = createPool(location);
+  const hints = new Notifications(location, run);
+  // Kysely never holds a connection: each of its statements goes through the pool by itself.
+  const client = { query: run, release: (): void => {} };
+  const pool = { connect: async () => client, end: close } as unknown as PostgresPool;
+
+  return {
+    db: new Kysely<Tables>({
+      dialect: new PostgresDialect({ pool }),
+      plugins: [new CamelCasePlugin()],
+    }).withSchema(schema),
+    hints,
+    commit: (batch) => commitBatch(run, `"${schema}".${commit.name}`, batch),
+    now: () => sql.raw(NOW),
+    isAnyOf: (column, values) => sql`${sql.ref(column)} = any(${values})`,
+    locking: (mode) => (mode === "skip" ? sql`for update skip locked` : sql`for update`),
+    async close() {
+      await hints.close();
+      await close();
+    },
+  };
+}

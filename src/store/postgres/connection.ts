@@ -1,0 +1,87 @@
+import pg from "pg";
+import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import type { PostgresLocation } from "../location.ts";
+
+const POOL_SIZE: number = 8;
+const CONNECT_TIMEOUT_MS: number = 3000;
+/** A database that has gone silent must not hold callers for long. */
+const QUERY_TIMEOUT_MS: number = 10_000;
+
+/**
+ * SQLSTATE classes that say nothing against the statement: connection, a standby during failover,
+ * credentials being rotated, deadlock, resources, locks, shutdown and I/O.
+ */
+const PASSING: RegExp = /^(08|25|28|3D|40|53|55|57|58)/;
+
+export type Run = <Row extends object>(
+  text: string,
+  values?: readonly unknown[],
+) => Promise<pg.QueryResult<Row>>;
+
+export function clientConfig({ url }: PostgresLocation): pg.ClientConfig {
+  const { INT8, NUMERIC } = pg.types.builtins;
+  const types = new pg.TypeOverrides();
+  // Times and counts, all far below 2^53.
+  types.setTypeParser(INT8, Number);
+  types.setTypeParser(NUMERIC, Number);
+
+  return {
+    connectionString: url,
+    fallback_application_name: "longhaul",
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: 10_000,
+    types,
+  };
+}
+
+/**
+ * Each statement is its own transaction and relies on no session state. That suits PgBouncer in
+ * transaction mode, and a node that freezes can hold no lock.
+ */
+export function createPool(location: PostgresLocation): { run: Run; close(): Promise<void> } {
+  const pool = new pg.Pool({
+    ...clientConfig(location),
+    max: POOL_SIZE,
+    query_timeout: QUERY_TIMEOUT_MS,
+  });
+  // An idle connection that drops is discarded by the pool, and the next query opens another.
+  pool.on("error", () => {});
+
+  const run: Run = async (text, values) => {
+    try {
+      return await pool.query(text, values as unknown[]);
+    } catch (error) {
+      if (error instanceof pg.DatabaseError && !PASSING.test(error.code ?? "")) throw error;
+      throw new ProtocolError("UNAVAILABLE", "The store is unavailable", {
+        hint: "Try again",
+        cause: error,
+      });
+    }
+  };
+  return { run, close: () => pool.end() };
+}
+
+/** A connection of its own, for work that needs a transaction. It has no query timeout. */
+export async function withClient<T>(
+  location: PostgresLocation,
+  work: (client: pg.Client) => Promise<T>,
+): Promise<T> {
+  let client: pg.Client | undefined;
+  try {
+    client = new pg.Client(clientConfig(location));
+    // The query in flight is rejected with the same error.
+    client.on("error", () => {});
+    await client.connect();
+    return await work(client);
+  } catch (error) {
+    if (error instanceof LonghaulError) throw error;
+    // A host with several addresses fails with an AggregateError that has a code and no message.
+    const { message, code } = error as NodeJS.ErrnoException;
+    throw new LonghaulError("STORE_UNUSABLE", `Cannot use ${location.name}: ${message || code}`, {
+      hint: "Check the store URL, and that the server is running",
+    });
+  } finally {
+    await client?.end();
+  }
+}

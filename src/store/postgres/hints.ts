@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+import type { Hints } from "../adapter.ts";
+import type { PostgresLocation } from "../location.ts";
+import { clientConfig, type Run } from "./connection.ts";
+
+/** A payload must stay under 8,000 bytes. */
+const IDS_PER_NOTIFICATION: number = 200;
+/** NOTIFY takes a lock over the whole server, so a busy node gathers its hints for this long. */
+const PAUSE_MS: number = 5;
+const RECONNECT_MS: number = 500;
+
+/** Hints by NOTIFY, sent after the commit and outside its transaction. */
+export class Notifications implements Hints {
+  readonly #location: PostgresLocation;
+  readonly #run: Run;
+  /** Leads each payload, so that a node can skip its own. */
+  readonly #sender: string = randomUUID();
+  readonly #unsent: Set<string> = new Set();
+  #sending: Promise<void> | undefined;
+  #listener: pg.Client | undefined;
+  #isClosed: boolean = false;
+
+  constructor(location: PostgresLocation, run: Run) {
+    this.#location = location;
+    this.#run = run;
+  }
+
+  announce(taskId: string): void {
+    this.#unsent.add(taskId);
+    this.#sending ??= this.#send();
+  }
+
+  async listen(onChange: (taskId: string) => void): Promise<void> {
+    while (!this.#isClosed) {
+      const client = new pg.Client(clientConfig(this.#location));
+      this.#listener = client;
+      client.on("notification", ({ payload = "" }) => {
+        const [sender, ...taskIds] = payload.split(" ");
+        if (sender !== this.#sender) for (const taskId of taskIds) onChange(taskId);
+      });
+
+      // However the connection ends, polling covers for it until the next one is made.
+      await new Promise<void>((lost) => {
+        client.on("error", () => lost()).on("end", lost);
+        client
+          .connect()
+          .then(() => client.query(`LISTEN "${this.#location.schema}"`))
+          .catch(lost);
+      });
+      client.end();
+      await sleep(RECONNECT_MS, undefined, { ref: false });
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.#listener?.end();
+    await this.#sending;
+  }
+
+  async #send(): Promise<void> {
+    // The rest of the batch is announced in this same turn.
+    await Promise.resolve();
+
+    while (this.#unsent.size > 0) {
+      const taskIds = [...this.#unsent];
+      this.#unsent.clear();
+      const payloads: string[] = [];
+      while (taskIds.length > 0) {
+        payloads.push([this.#sender, ...taskIds.splice(0, IDS_PER_NOTIFICATION)].join(" "));
+      }
+
+      const text = "SELECT pg_notify($1, payload) FROM unnest($2::text[]) AS payload";
+      // A lost hint costs one poll.
+      await this.#run(text, [this.#location.schema, payloads]).catch(() => {});
+      await sleep(PAUSE_MS);
+    }
+    this.#sending = undefined;
+  }
+}
