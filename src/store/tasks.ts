@@ -40,10 +40,8 @@ export class TaskQueries extends Queries {
     return count;
   }
 
-  inContext(scope: Scope, contextId: string): Promise<TaskRow[]> {
-    return this.#matching({ ...scope, contextId })
-      .selectAll()
-      .execute();
+  inContext({ owner, agent }: Scope, contextId: string): Promise<TaskRow[]> {
+    return this.#matching({ owner, agent, contextId }).selectAll().execute();
   }
 
   versions(ids: readonly string[]): Promise<TaskVersion[]> {

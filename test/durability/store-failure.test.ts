@@ -1,0 +1,85 @@
+import { expect, test } from "vitest";
+import { ProtocolError } from "../../src/protocol/errors.ts";
+import { gate } from "../support/gate.ts";
+import { startServer } from "../support/server.ts";
+import { artifactText, stateOf } from "../support/wire.ts";
+
+function breakable() {
+  const disk = { isBroken: false };
+  const tamper = (adapter) => ({
+    ...adapter,
+    commit: (batch) =>
+      disk.isBroken
+        ? Promise.reject(new Error("disk I/O error at /secret/path"))
+        : adapter.commit(batch),
+  });
+  return { disk, tamper };
+}
+
+test("B5: a send that cannot be saved gets an internal error, and nothing runs", async () => {
+  const { disk, tamper } = breakable();
+  let runs = 0;
+  const { wire } = await startServer({ concurrency: 1, run: () => ++runs }, { tamper });
+
+  disk.isBroken = true;
+  await expect(wire.send("go")).rejects.toMatchObject({ code: -32603, message: "Internal error" });
+  disk.isBroken = false;
+  expect((await wire.send("go")).artifacts[0].parts).toEqual([{ data: 1 }]);
+  expect((await wire.rpc("ListTasks", {})).totalSize).toBe(1);
+});
+
+test("B5: when writes fail mid-task, callers are told, the handler stops and nothing unsaved is said", async () => {
+  const { disk, tamper } = breakable();
+  const midway = gate();
+  let first;
+  const { wire } = await startServer(
+    async (task) => {
+      first ??= task;
+      await task.step("write", (step) =>
+        midway.pass().then(() => step.artifact("out").append("unsaved")),
+      );
+      return "done";
+    },
+    { tamper, lease: "500ms" },
+  );
+  const sending = wire.send("go").catch((error) => error);
+  await midway.reached;
+  const watcher = await wire.subscribe(first.id);
+
+  disk.isBroken = true;
+  midway.open();
+  expect(await sending).toMatchObject({ code: -32603, data: [{ metadata: { taskId: first.id } }] });
+  await expect(watcher.all()).rejects.toMatchObject({ code: -32603 });
+  expect(watcher.events.map(stateOf)).toEqual(["WORKING"]);
+  expect(first.signal.aborted).toBe(true);
+  expect((await wire.get(first.id)).artifacts).toBeUndefined();
+
+  disk.isBroken = false;
+  expect(artifactText(await wire.until(first.id, "COMPLETED"))).toBe("done");
+});
+
+test("a commit whose outcome was lost is applied once, whether or not it had gone through", async () => {
+  let commits = 0;
+  const tamper = (adapter) => ({
+    ...adapter,
+    async commit(batch) {
+      const turn = batch.some((commit) => commit.ifVersion) ? commits++ % 3 : 0;
+      const outcomes = turn === 1 ? undefined : await adapter.commit(batch);
+      if (turn > 0) throw new ProtocolError("UNAVAILABLE", "cut");
+      return outcomes;
+    },
+  });
+  const ran = [];
+  const { wire } = await startServer(
+    async (task) => {
+      for (const name of "abcd") {
+        await task.step(name, (step) => ran.push(name) && step.artifact(name).append(name));
+      }
+    },
+    { tamper },
+  );
+
+  const task = await wire.until((await wire.start()).id, "COMPLETED");
+  expect(task.artifacts.map(({ parts }) => parts[0].text)).toEqual([..."abcd"]);
+  expect([ran, task.metadata.generation]).toEqual([[..."abcd"], 11]);
+});
