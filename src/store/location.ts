@@ -40,7 +40,8 @@ function parsePostgres(text: string): PostgresLocation {
     throw invalid("is not a valid PostgreSQL URL", hint);
   }
 
-  const schema = url.searchParams.get("schema") ?? "longhaul";
+  // Not plain "longhaul": a schema named after a role is first on that role's search path.
+  const schema = url.searchParams.get("schema") ?? "longhaul_store";
   if (!/^[a-z][a-z\d]*(_[a-z\d]+)*$/.test(schema) || schema.length > 63) {
     throw invalid(
       "names a schema that cannot be used",
