@@ -33,18 +33,25 @@ for (const part of wanted) {
 }
 
 const bench: Bench = new Bench(rounds, seconds);
+let isInterrupted: boolean = false;
 for (const signal of ["SIGINT", "SIGTERM"] as const) {
-  process.on(signal, () => bench.close().then(() => process.exit(1)));
+  // Without its servers the scenario fails at once, and the loop below clears up.
+  process.on(signal, () => {
+    isInterrupted = true;
+    process.exitCode = 1;
+    void bench.stopServers();
+  });
 }
 
 console.log(preamble(bench));
 for (const name of all) {
+  if (isInterrupted) break;
   if (wanted.length > 0 && !wanted.some((part) => name.includes(part))) continue;
   try {
     const scenario = (await import(`./scenarios/${name}.ts`)).default as Scenario;
     console.log(await scenario(bench));
   } catch (error) {
-    console.error(`${name} failed, and has no figures.`, error);
+    if (!isInterrupted) console.error(`${name} failed, and has no figures.`, error);
     process.exitCode = 1;
   }
   await bench.stopServers();
