@@ -14,6 +14,8 @@ export interface Claim extends Queue {
   limit: number;
   /** Only tasks whose crash count, with the lease that has just run out, is in this range. */
   crashes: readonly [min: number, max: number];
+  /** Leaves the leases that have run out to their holders, who may yet renew them. */
+  onlyUnheld?: boolean;
 }
 
 export class LeaseQueries extends Queries {
@@ -26,6 +28,7 @@ export class LeaseQueries extends Queries {
       .select("id")
       .where("dueAt", "<=", now)
       .where(sql<boolean>`${crashes} between ${claim.crashes[0]} and ${claim.crashes[1]}`)
+      .$if(claim.onlyUnheld === true, (query) => query.where("holder", "is", null))
       .orderBy("dueAt")
       .limit(claim.limit)
       .modifyEnd(this.adapter.locking("skip"));
@@ -51,8 +54,11 @@ export class LeaseQueries extends Queries {
       .execute();
   }
 
-  /** Names the tasks, so that a lease which its node does not know it has runs out. */
-  async renew(holder: string, taskIds: readonly string[], leaseMs: number): Promise<void> {
+  /**
+   * Gives those of the tasks that the holder still had. They are named, so that a lease which its
+   * node does not know it has runs out.
+   */
+  async renew(holder: string, taskIds: readonly string[], leaseMs: number): Promise<string[]> {
     // Locked in id order, as commits are, so the two cannot deadlock.
     const held = this.db
       .selectFrom("tasks")
@@ -62,11 +68,13 @@ export class LeaseQueries extends Queries {
       .orderBy("id")
       .modifyEnd(this.adapter.locking("wait"));
 
-    await this.db
+    const renewed = await this.db
       .updateTable("tasks")
       .set({ dueAt: sql`${this.adapter.now()} + ${leaseMs}` })
       .where("id", "in", held)
+      .returning("id")
       .execute();
+    return renewed.map(({ id }) => id);
   }
 
   /** Milliseconds until the next task is due: 0 or less if one is, undefined if none is live. */

@@ -6,7 +6,7 @@ import { Subscription } from "./subscription.ts";
 interface Feed {
   subscriptions: Set<Subscription>;
   /** Set while the log is being read for all of them. */
-  reading?: { again: boolean };
+  reading?: { again: boolean; upTo: number };
 }
 
 /** Hands committed events to this node's subscribers. */
@@ -66,10 +66,11 @@ export class Feeds {
     if (!feed) return;
     if (feed.reading) {
       feed.reading.again = true;
+      feed.reading.upTo = Math.max(feed.reading.upTo, upTo);
       return;
     }
 
-    const reading = { again: true };
+    const reading = { again: true, upTo };
     feed.reading = reading;
     try {
       while (reading.again) {
@@ -77,7 +78,7 @@ export class Feeds {
         let after = Infinity;
         for (const each of feed.subscriptions)
           after = Math.min(after, each.liveGeneration ?? after);
-        if (after >= upTo) break;
+        if (after >= reading.upTo) break;
 
         const events = await this.#read(taskId, after);
         this.publish(taskId, events);

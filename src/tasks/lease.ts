@@ -44,11 +44,14 @@ export class Lease {
   #isStale: boolean = false;
   #isDraining: boolean = false;
   #resuming: Promise<void> | undefined;
+  /** Until then, by this node's clock, no other node can have claimed the task. */
+  #certainUntil: number = 0;
 
-  constructor(core: Core, landlord: Landlord, task: LeasedTask) {
+  constructor(core: Core, landlord: Landlord, task: LeasedTask, askedAt: number) {
     this.#core = core;
     this.#landlord = landlord;
     this.task = task;
+    this.granted(askedAt);
   }
 
   get isHeld(): boolean {
@@ -80,17 +83,20 @@ export class Lease {
     return pause;
   }
 
+  /** The store has given or renewed the lease, in answer to a request made at `askedAt`. */
+  granted(askedAt: number): void {
+    this.#certainUntil = Math.max(this.#certainUntil, askedAt + this.#landlord.hold.leaseMs);
+  }
+
   /**
-   * Takes back a lease that was released. Never settles if the task has been touched since.
-   * Undefined if there is nothing to take back.
+   * Takes back a lease that was released, or that may have run out while the node was frozen or
+   * cut off: fencing refuses a stale holder's writes, but only this keeps it from starting a step
+   * that another node has finished. Never settles if the task has moved on. Undefined if there is
+   * nothing to take back.
    */
   resume(): Promise<void> | undefined {
-    if (this.#phase !== "released") return this.#resuming;
-    this.#resuming ??= this.#landlord.readmit(this).then(async () => {
-      this.#phase = "held";
-      await this.write({ schedule: this.#landlord.hold });
-      this.#resuming = undefined;
-    });
+    const isInDoubt = this.isHeld && this.#core.clock.now() > this.#certainUntil;
+    if (isInDoubt || this.#phase === "released") this.#resuming ??= this.#retake();
     return this.#resuming;
   }
 
@@ -102,6 +108,8 @@ export class Lease {
 
   /** Stops the run, commits what it has finished, and leaves the task for another node. */
   handBack(): void {
+    // Or a stray call from the run could take the lease again, in the commit that gives it up.
+    this.#certainUntil = Infinity;
     this.#evict(stopped("SHUTDOWN", "The server is shutting down"));
     this.write({ schedule: { kind: "release", dueAt: this.#core.clock.now() } });
   }
@@ -111,6 +119,16 @@ export class Lease {
     if (!this.isHeld) return;
     this.#vacate("over");
     this.#evict(reason);
+  }
+
+  async #retake(): Promise<void> {
+    if (this.#phase === "released") await this.#landlord.readmit(this);
+    this.#phase = "held";
+
+    const askedAt = this.#core.clock.now();
+    await this.write({ schedule: this.#landlord.hold });
+    this.granted(askedAt);
+    this.#resuming = undefined;
   }
 
   async #drain(): Promise<void> {
@@ -132,12 +150,8 @@ export class Lease {
     const build = (): Write => ({ ...this.#buffer.send(), ifVersion: this.task.version });
     const outcome = await this.#core.committer.commit(this.task, build, !this.#buffer.isUrgent);
 
-    if (outcome.kind === "applied") {
-      this.task.epoch = outcome.epoch;
-      this.#confirm();
-    } else {
-      this.#isStale = true;
-    }
+    if (outcome.kind === "applied") this.#confirm();
+    else this.#isStale = true;
   }
 
   /** The commit that was last sent is durable. */
@@ -145,6 +159,7 @@ export class Lease {
     const { events, checkpoints, progressed, schedule } = this.#buffer.confirm();
     const status = events.findLast((event) => event.status)?.status;
     this.task.version++;
+    if (schedule?.kind === "hold") this.task.epoch++;
     if (status) {
       this.task.state = status.state;
       this.task.question = status.question;
@@ -163,7 +178,8 @@ export class Lease {
     const row = await this.#core.store.tasks.get(task.id);
 
     // A commit whose answer was lost did go through, and nobody has been told of its events.
-    if (row?.epoch === task.epoch && row.written > task.version) {
+    // No other holder can have written this version: its claim would have taken the number.
+    if (row?.written === task.version + 1) {
       this.#confirm();
       this.#core.feeds.catchUp(task.id);
     }

@@ -27,8 +27,8 @@ export class Worker implements Landlord {
   readonly #backlogged: Set<Handler> = new Set();
   #claiming: Job | undefined;
   #renewedAt: number = 0;
-  /** After an outage, other nodes get time to renew before their tasks are taken. */
-  #claimFrom: number = 0;
+  #polledAt: number = -Infinity;
+  #takeOverFrom: number = 0;
   #isStopping: boolean = false;
 
   constructor(core: Core, handlers: readonly Handler[], leaseMs: number) {
@@ -91,10 +91,34 @@ export class Worker implements Landlord {
     this.#claiming?.wake(delay);
   }
 
-  /** Runs a task that this node holds and has a slot for. A new task brings its own past. */
-  async run(handler: Handler, task: LeasedTask, known?: Past): Promise<void> {
+  /** Runs a task that this node has just created, and has reserved a slot for. */
+  run(handler: Handler, task: LeasedTask, past: Past): void {
+    this.#run(handler, new Lease(this.#core, this, task, task.createdAt), past);
+  }
+
+  progressed(lease: Lease): void {
+    if (this.#probation.dismiss(lease)) this.wake();
+  }
+
+  vacated(lease: Lease, dueAt?: number): void {
+    this.#leases.delete(lease.task.id);
+    this.progressed(lease);
+    this.unreserve(this.handlerOf(lease.task) as Handler);
+    if (dueAt !== undefined) this.wake(dueAt - this.#core.clock.now());
+  }
+
+  async readmit(lease: Lease): Promise<void> {
+    const handler = this.handlerOf(lease.task) as Handler;
+    await this.#capacity.takeWhenFree(handler);
+    if (!this.#isStopping && !this.#leases.has(lease.task.id)) return this.#register(lease);
+
+    this.unreserve(handler);
+    await new Promise(() => {});
+  }
+
+  async #run(handler: Handler, lease: Lease, known?: Past): Promise<void> {
     const { clock, log } = this.#core;
-    const lease = new Lease(this.#core, this, task);
+    const { task } = lease;
     this.#register(lease);
 
     if (task.crashes >= MAX_CRASHES) {
@@ -119,26 +143,6 @@ export class Worker implements Landlord {
     }
   }
 
-  progressed(lease: Lease): void {
-    if (this.#probation.dismiss(lease)) this.wake();
-  }
-
-  vacated(lease: Lease, dueAt?: number): void {
-    this.#leases.delete(lease.task.id);
-    this.progressed(lease);
-    this.unreserve(this.handlerOf(lease.task) as Handler);
-    if (dueAt !== undefined) this.wake(dueAt - this.#core.clock.now());
-  }
-
-  async readmit(lease: Lease): Promise<void> {
-    const handler = this.handlerOf(lease.task) as Handler;
-    await this.#capacity.takeWhenFree(handler);
-    if (!this.#isStopping && !this.#leases.has(lease.task.id)) return this.#register(lease);
-
-    this.unreserve(handler);
-    await new Promise(() => {});
-  }
-
   #register(lease: Lease): void {
     this.#leases.get(lease.task.id)?.abandon(stopped("LEASE_LOST", "The lease ran out"));
     this.#leases.set(lease.task.id, lease);
@@ -148,33 +152,41 @@ export class Worker implements Landlord {
     const { store, clock } = this.#core;
     const startedAt = clock.now();
     const { holder, leaseMs } = this.hold;
-    if (this.#leases.size > 0) await store.leases.renew(holder, this.runningTasks(), leaseMs);
+    const held = new Map(this.#leases);
+    const renewed =
+      held.size > 0 ? await store.leases.renew(holder, [...held.keys()], leaseMs) : [];
+    for (const taskId of renewed) held.get(taskId)?.granted(startedAt);
     this.#renewedAt = startedAt;
   }
 
   async #claimDue(): Promise<number | undefined> {
     const { store, clock } = this.#core;
-    const { leaseMs } = this.hold;
     let next = Infinity;
 
-    try {
-      // After a pause of its own, the node would otherwise find its running tasks due.
-      if (clock.now() - this.#renewedAt > leaseMs / 2) await this.#renew();
+    // After a pause of its own, the node would otherwise find its running tasks due.
+    if (clock.now() - this.#renewedAt > this.hold.leaseMs / 2) await this.#renew();
 
-      // Each agent gets its turn at being first.
-      this.#handlers.push(...this.#handlers.splice(0, 1));
-      for (const handler of [...this.#handlers]) {
-        const wait = (await store.leases.untilDue(handler)) ?? Infinity;
-        if (clock.now() < this.#claimFrom) return this.#claimFrom - clock.now();
+    // Each agent gets its turn at being first.
+    this.#handlers.push(...this.#handlers.splice(0, 1));
+    for (const handler of [...this.#handlers]) {
+      const wait = (await store.leases.untilDue(handler)) ?? Infinity;
+      if (store.hints) this.#heardFromStore();
 
-        if (wait > 0) this.#backlogged.delete(handler);
-        next = Math.min(next, wait > 0 ? wait : await this.#claimFor(handler));
-      }
-      return next;
-    } catch (error) {
-      if (store.hints) this.#claimFrom = clock.now() + leaseMs / 2;
-      throw error;
+      if (wait > 0) this.#backlogged.delete(handler);
+      next = Math.min(next, wait > 0 ? wait : await this.#claimFor(handler));
     }
+    return next;
+  }
+
+  /**
+   * A node that has not heard from a shared store for a while, or is new, cannot know that the
+   * others could reach it. It gives them time to renew before it takes their tasks over.
+   */
+  #heardFromStore(): void {
+    const now = this.#core.clock.now();
+    const patience = this.hold.leaseMs / 2;
+    if (now - this.#polledAt > patience + POLL_MS) this.#takeOverFrom = now + patience;
+    this.#polledAt = now;
   }
 
   /** Says how soon to look again. */
@@ -200,10 +212,14 @@ export class Worker implements Landlord {
     let claimed = 0;
     try {
       const { agent, revision } = handler;
-      const claim: Claim = { ...this.hold, agent, revision, crashes, limit: room };
+      const askedAt = this.#core.clock.now();
+      const onlyUnheld = askedAt < this.#takeOverFrom;
+      const claim: Claim = { ...this.hold, agent, revision, crashes, limit: room, onlyUnheld };
       const tasks = await this.#core.store.leases.claim(claim);
       claimed = tasks.length;
-      for (const task of tasks.sort((a, b) => a.createdAt - b.createdAt)) this.run(handler, task);
+      for (const task of tasks.sort((a, b) => a.createdAt - b.createdAt)) {
+        this.#run(handler, new Lease(this.#core, this, task, askedAt));
+      }
       return { room, claimed };
     } finally {
       this.#capacity.give(handler, room - claimed);

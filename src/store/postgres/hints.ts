@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import type { Hints } from "../adapter.ts";
@@ -44,10 +45,7 @@ export class Notifications implements Hints {
       // However the connection ends, polling covers for it until the next one is made.
       await new Promise<void>((lost) => {
         client.on("error", () => lost()).on("end", lost);
-        client
-          .connect()
-          .then(() => client.query(`LISTEN "${this.#location.schema}"`))
-          .catch(lost);
+        this.#subscribe(client).catch(lost);
       });
       client.end();
       await sleep(RECONNECT_MS, undefined, { ref: false });
@@ -58,6 +56,17 @@ export class Notifications implements Hints {
     this.#isClosed = true;
     this.#listener?.end();
     await this.#sending;
+  }
+
+  /**
+   * Listens for hints only once a trial notification has come through. A pooler in transaction
+   * mode would leave the LISTEN on a connection that it shares, and log a warning for every hint.
+   */
+  async #subscribe(client: pg.Client): Promise<void> {
+    await client.connect();
+    await client.query(`LISTEN "${this.#sender}"`);
+    await Promise.all([once(client, "notification"), this.#run(`NOTIFY "${this.#sender}"`)]);
+    await client.query(`LISTEN "${this.#location.schema}"`);
   }
 
   async #send(): Promise<void> {
