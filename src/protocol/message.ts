@@ -1,7 +1,7 @@
 /** Reading parts and messages. */
 
 import { z } from "zod";
-import { base64, metadata, optionalId, requiredId, role, wireObject } from "./spelling.ts";
+import { base64, metadata, optionalId, requiredId, role, strings, wireObject } from "./spelling.ts";
 import type { Message, Part } from "./types.ts";
 
 export const part: z.ZodType<Part> = wireObject({
@@ -38,8 +38,8 @@ export function message(maxParts: number): z.ZodType<Message> {
     contextId: optionalId,
     taskId: optionalId,
     metadata: metadata.optional(),
-    extensions: z.array(z.string()).optional(),
-    referenceTaskIds: z.array(z.string()).optional(),
+    extensions: strings.optional(),
+    referenceTaskIds: strings.optional(),
   });
 }
 

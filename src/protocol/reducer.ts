@@ -31,6 +31,8 @@ export class TaskReducer {
   #status: TaskStatus = { state: "TASK_STATE_UNSPECIFIED" };
   #metadata: Metadata | undefined;
   #history: Message[] = [];
+  /** The open question, unless the history has it already. It goes there once it is closed. */
+  #question: Message | undefined;
   readonly #artifacts: Map<string, Artifact> = new Map();
   readonly #sealed: Set<string> = new Set();
 
@@ -57,7 +59,9 @@ export class TaskReducer {
   task(): Task {
     const task: Task = { id: this.#id, contextId: this.#contextId, status: this.#status };
     if (this.#artifacts.size > 0) task.artifacts = Array.from(this.#artifacts.values(), copy);
-    if (this.#history.length > 0) task.history = [...this.#history];
+    // A message is shown once, though some servers put the status message in the history too.
+    const history = this.#history.filter((message) => !isSame(message, this.#status.message));
+    if (history.length > 0) task.history = history;
     if (this.#metadata) task.metadata = { ...this.#metadata };
     return task;
   }
@@ -65,10 +69,13 @@ export class TaskReducer {
   #replace(task: Task): void {
     this.#id = task.id;
     this.#contextId = task.contextId;
-    this.#status = task.status;
+    this.#setStatus(task.status);
     this.#metadata = task.metadata && { ...task.metadata };
     // A snapshot may leave history out; that does not unsay it.
     if (task.history?.length) this.#history = [...task.history];
+    if (this.#history.some((message) => isSame(message, this.#question))) {
+      this.#question = undefined;
+    }
 
     this.#artifacts.clear();
     for (const artifact of task.artifacts ?? []) {
@@ -76,12 +83,18 @@ export class TaskReducer {
     }
   }
 
-  #updateStatus({ status, metadata }: TaskStatusUpdateEvent): void {
-    // A question is shown once: as the status while it is open, then in the history.
-    const asked = isInterrupted(this.#status.state) ? this.#status.message : undefined;
-    const last = this.#history.at(-1);
-    if (asked && !isSame(asked, status.message) && !isSame(asked, last)) this.#history.push(asked);
+  #setStatus(status: TaskStatus): void {
+    const isRepeat =
+      isInterrupted(this.#status.state) && isSame(status.message, this.#status.message);
     this.#status = status;
+    if (isRepeat) return;
+
+    if (this.#question) this.#history.push(this.#question);
+    this.#question = isInterrupted(status.state) ? status.message : undefined;
+  }
+
+  #updateStatus({ status, metadata }: TaskStatusUpdateEvent): void {
+    this.#setStatus(status);
 
     if (!metadata) return;
     const { [ANSWER_KEY]: answer, [DISCARD_KEY]: discard, ...rest } = metadata;
@@ -141,7 +154,7 @@ function extend(artifact: Artifact, chunk: Artifact): Artifact {
     // Only across the boundary: parts that were sent together stay apart.
     if (index === 0 && last && continuesText(last, part)) {
       parts[parts.length - 1] = { ...last, text: `${last.text}${part.text}` };
-    } else if (part.text !== "") {
+    } else if (part.text !== "" || part.metadata) {
       parts.push(part);
     }
   });
@@ -170,6 +183,8 @@ function dropLabel(artifact: Artifact): void {
   else delete artifact.metadata;
 }
 
-function isSame(message: Message, other: Message | undefined): boolean {
-  return message.messageId === other?.messageId && message.role === other.role;
+/** The parts count too, because some senders give every message the same id. */
+function isSame(one: Message | undefined, other: Message | undefined): boolean {
+  if (!one || !other || one.messageId !== other.messageId || one.role !== other.role) return false;
+  return canonicalJson(one.parts) === canonicalJson(other.parts);
 }

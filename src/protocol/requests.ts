@@ -8,6 +8,7 @@ import {
   metadata,
   optionalId,
   requiredId,
+  strings,
   taskState,
   timestamp,
   wireObject,
@@ -36,7 +37,7 @@ export function sendMessageRequest(maxParts: number): z.ZodType<SendMessageReque
       error: "must be ROLE_USER in a message sent to an agent",
     }),
     configuration: wireObject({
-      acceptedOutputModes: z.array(z.string()).optional(),
+      acceptedOutputModes: strings.optional(),
       taskPushNotificationConfig: pushConfig.optional(),
       historyLength: integer.optional(),
       returnImmediately: flag.optional(),
@@ -50,9 +51,16 @@ export const getTaskRequest: z.ZodType<GetTaskRequest> = wireObject({
   historyLength: integer.optional(),
 });
 
+const MAX_REASON_LENGTH: number = 4096;
+
 export const cancelTaskRequest: z.ZodType<CancelTaskRequest> = wireObject({
   id: requiredId,
-  metadata: metadata.optional(),
+  metadata: metadata
+    .refine(({ reason }) => typeof reason !== "string" || reason.length <= MAX_REASON_LENGTH, {
+      path: ["reason"],
+      error: `is longer than the limit of ${MAX_REASON_LENGTH} characters`,
+    })
+    .optional(),
 });
 
 export const subscribeToTaskRequest: z.ZodType<SubscribeToTaskRequest> = wireObject({

@@ -52,6 +52,12 @@ export const optionalId: z.ZodOptional<z.ZodType<string | undefined>> = identifi
 
 export const metadata: z.ZodType<Metadata> = z.custom<Metadata>(isRecord, "must be an object");
 
+/** Not `z.array`, which builds an issue for every wrong item: a request can hold millions. */
+export const strings: z.ZodType<string[]> = z.custom<string[]>(
+  (value) => Array.isArray(value) && value.every((item) => typeof item === "string"),
+  "must be a list of strings",
+);
+
 /** ProtoJSON and query strings both write numbers as text. */
 export const integer: z.ZodType<number> = z.preprocess(
   (value) => (typeof value === "string" && /^-?\d+$/.test(value) ? Number(value) : value),
