@@ -4,7 +4,6 @@ import { z } from "zod";
 import type { Agent } from "../agent/define.ts";
 import { callback, check, duration } from "../agent/options.ts";
 import type { Duration } from "../protocol/duration.ts";
-import { isRecord } from "../protocol/spelling.ts";
 import { DEFAULT_STORE } from "../store/location.ts";
 import type { Caller } from "../tasks/caller.ts";
 import { DEFAULT_LIMITS, type Limits } from "../tasks/limits.ts";
@@ -28,7 +27,7 @@ export interface ServeOptions {
   port?: number;
   /** Default 127.0.0.1. */
   host?: string;
-  /** `sqlite:PATH` or `memory`. Default `sqlite:.longhaul/tasks.db`. */
+  /** `sqlite:PATH`, `postgres://…` or `memory`. Default `sqlite:.longhaul/tasks.db`. */
   store?: string;
   /** The address that callers use, where that is not the one the server listens on. */
   publicUrl?: string;
@@ -57,12 +56,19 @@ export type Settings = ServeOptions &
   };
 
 const limits: z.ZodType<Limits> = z
-  .partialRecord(z.enum(Object.keys(DEFAULT_LIMITS)), z.int().min(0))
-  .default({})
-  .transform((given) => ({ ...DEFAULT_LIMITS, ...given }))
-  .refine(({ backlog: _, ...others }) => Object.values(others).every((limit) => limit > 0), {
-    error: "Only the backlog may be 0",
-  });
+  .strictObject(
+    Object.fromEntries(
+      Object.entries(DEFAULT_LIMITS).map(([name, limit]) => {
+        const least = name === "backlog" ? 0 : 1;
+        return [name, z.int(`Use a whole number, at least ${least}`).min(least).default(limit)];
+      }),
+    ) as Record<keyof Limits, z.ZodDefault<z.ZodInt>>,
+  )
+  .prefault({});
+
+function isLogger(value: unknown): boolean {
+  return typeof Object(value).info === "function";
+}
 
 const settingsSchema: z.ZodType<Settings> = z.strictObject({
   agents: z.array(z.custom<Agent>()).min(1, "Give at least one agent"),
@@ -80,7 +86,9 @@ const settingsSchema: z.ZodType<Settings> = z.strictObject({
   authenticate: callback<Authenticate>().optional(),
   limits,
   log: z
-    .union([z.enum(LOG_LEVELS), z.custom<Logger>(isRecord)], `Use one of ${LOG_LEVELS.join(", ")}`)
+    .union([z.enum(LOG_LEVELS), z.custom<Logger>(isLogger)], {
+      error: `Use a pino logger or one of ${LOG_LEVELS.join(", ")}`,
+    })
     .default("info"),
 });
 

@@ -4,6 +4,7 @@ import type { AgentSettings } from "../agent/define.ts";
 import { PROTOCOL_VERSION } from "../protocol/card.ts";
 import { ProtocolError } from "../protocol/errors.ts";
 import type { Message } from "../protocol/types.ts";
+import { exceeds, type Limits, nameLimit } from "../tasks/limits.ts";
 
 /** Only major and minor count, and no version at all means 0.3 (§3.6). */
 export function requireVersion(requested: string | undefined): void {
@@ -28,6 +29,13 @@ export function requireExtensions(agent: AgentSettings, requested: readonly stri
       hint: "Name it in the A2A-Extensions header",
     },
   );
+}
+
+/** A message is stored, and streamed, inside one event. */
+export function requireSize(limits: Limits, message: Message): void {
+  if (!exceeds(JSON.stringify(message), limits.eventBytes)) return;
+  const problem = `The message is over ${nameLimit(limits, "eventBytes")}`;
+  throw new ProtocolError("TOO_LARGE", problem, { field: "message" });
 }
 
 /** Only an agent that lists its input modes refuses anything, and only parts that state a type. */

@@ -24,7 +24,7 @@ import { type Runtime, shuttingDown } from "../tasks/runtime.ts";
 import type { Subscription } from "../tasks/subscription.ts";
 import type { Call } from "./call.ts";
 import { EventStream, endsSend, type WireEvent, wireEvent } from "./event-stream.ts";
-import { requireExtensions, requireInputModes } from "./requirements.ts";
+import { requireExtensions, requireInputModes, requireSize } from "./requirements.ts";
 
 /** One agent's A2A operations. Bindings only carry parameters to it and results back. */
 export class Service {
@@ -130,6 +130,7 @@ export class Service {
   async #admit(request: SendMessageRequest, call: Call): Promise<Admission> {
     if (this.#runtime.isStopping) throw shuttingDown();
     requireExtensions(this.agent, call.extensions);
+    requireSize(this.#runtime.core.limits, request.message);
     if (request.configuration?.taskPushNotificationConfig) throw pushNotSupported();
 
     const { taskId } = request.message;

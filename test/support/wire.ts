@@ -1,14 +1,23 @@
 /** A bare A2A caller over real sockets. It retries nothing and hides nothing. */
 
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { request } from "node:http";
+import { text as readText } from "node:stream/consumers";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { expect, onTestFinished } from "vitest";
 import { TaskReducer } from "../../src/protocol/reducer.ts";
 
+/** `code` is the binding's own; `reason`, `field` and `taskId` are the same on both. */
 export class RpcError extends Error {
-  constructor(error, status) {
+  constructor(error, { status, headers }) {
     super(error.message);
-    Object.assign(this, { code: error.code, data: error.data, status });
+    const data = error.data ?? error.details;
+    const [info, badRequest] = data ?? [];
+    Object.assign(this, { code: error.code, data, status, headers });
+    this.reason = info?.reason;
+    this.taskId = info?.metadata?.taskId;
+    this.field = badRequest?.fieldViolations[0].field;
   }
 }
 
@@ -33,6 +42,15 @@ export function artifactText(task, name = "result") {
   return artifact?.parts.map((part) => part.text).join("");
 }
 
+/** What a call was refused with. */
+export function refusal(call) {
+  return call.then(
+    (result) => expect.unreachable(`The call gave ${JSON.stringify(result).slice(0, 300)}`),
+    (error) => error,
+  );
+}
+
+/** Speaks JSON-RPC. */
 export class Wire {
   constructor(url, headers = {}) {
     this.url = url;
@@ -40,7 +58,12 @@ export class Wire {
   }
 
   with(headers) {
-    return new Wire(this.url, { ...this.headers, ...headers });
+    return new this.constructor(this.url, { ...this.headers, ...headers });
+  }
+
+  /** The same caller at another address. */
+  at(url) {
+    return new this.constructor(url, this.headers);
   }
 
   /** Any HTTP request below the agent's address. */
@@ -49,8 +72,23 @@ export class Wire {
     return fetch(this.url + path, { method, headers: this.headers, body: text, ...init });
   }
 
-  async rpc(method, params) {
-    return resultOf(await this.http("POST", "", { jsonrpc: "2.0", id: 1, method, params }));
+  /** Like `http`, for what fetch will not send: any Host, or a body in chunks of unstated length. */
+  async raw(method, path, chunks = []) {
+    const sending = request(this.url + path, { method, headers: this.headers });
+    onTestFinished(() => void sending.destroy());
+    for (const chunk of chunks) sending.write(chunk);
+    const [response] = await once(sending.end(), "response");
+    const { statusCode: status, headers } = response;
+    return new Response(await readText(response), { status, headers });
+  }
+
+  /** The HTTP response to an A2A method. */
+  call(method, params, init) {
+    return this.http("POST", "", { jsonrpc: "2.0", id: 1, method, params }, init);
+  }
+
+  async rpc(method, params, init) {
+    return resultOf(await this.call(method, params, init));
   }
 
   /** A blocking send. Gives the Task, or the Message. */
@@ -68,6 +106,15 @@ export class Wire {
 
   get(id) {
     return this.rpc("GetTask", { id });
+  }
+
+  list(params = {}) {
+    return this.rpc("ListTasks", params);
+  }
+
+  async supply(id, name, credential) {
+    const path = `/tasks/${id}/credentials/${encodeURIComponent(name)}`;
+    return resultOf(await this.http("POST", path, { credential }));
   }
 
   cancel(id, metadata) {
@@ -100,17 +147,45 @@ export class Wire {
   async stream(method, params) {
     const hangUp = new AbortController();
     onTestFinished(() => hangUp.abort());
-    const body = { jsonrpc: "2.0", id: 1, method, params };
-    const response = await this.http("POST", "", body, { signal: hangUp.signal });
+    const response = await this.call(method, params, { signal: hangUp.signal });
     if (!response.headers.get("content-type").includes("event-stream")) return resultOf(response);
     return new Stream(response, hangUp);
   }
 }
 
-async function resultOf(response) {
-  const { result, error } = await response.json();
-  if (error) throw new RpcError(error, response.status);
-  return result;
+const REST_ROUTES = {
+  SendMessage: "POST /message:send",
+  SendStreamingMessage: "POST /message:stream",
+  GetTask: "GET /tasks/ID",
+  ListTasks: "GET /tasks",
+  CancelTask: "POST /tasks/ID:cancel",
+  SubscribeToTask: "POST /tasks/ID:subscribe",
+  CreateTaskPushNotificationConfig: "POST /tasks/TASK/pushNotificationConfigs",
+  GetTaskPushNotificationConfig: "GET /tasks/TASK/pushNotificationConfigs/ID",
+  ListTaskPushNotificationConfigs: "GET /tasks/TASK/pushNotificationConfigs",
+  DeleteTaskPushNotificationConfig: "DELETE /tasks/TASK/pushNotificationConfigs/ID",
+  GetExtendedAgentCard: "GET /extendedAgentCard",
+};
+
+/** The same calls over HTTP+JSON. */
+export class RestWire extends Wire {
+  call(method, { id, taskId, ...fields } = {}, init = {}) {
+    const [verb, route] = REST_ROUTES[method].split(" ");
+    const path = route.replace(/ID|TASK/g, (key) => encodeURIComponent(key === "ID" ? id : taskId));
+    if (verb === "POST") return this.http(verb, path, fields, init);
+
+    const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+    return this.http(verb, `${path}?${new URLSearchParams(given)}`, undefined, init);
+  }
+}
+
+export async function resultOf(response) {
+  return unwrap(await response.json(), response);
+}
+
+function unwrap(body, response) {
+  if (body.error) throw new RpcError(body.error, response);
+  return body.jsonrpc ? body.result : body;
 }
 
 /** Reads only when asked to, so it can also play a reader that has stalled. */
@@ -131,9 +206,7 @@ export class Stream {
   async next() {
     const { value, done } = await this.reader.read();
     if (done) return undefined;
-    const frame = JSON.parse(value.data);
-    if (frame.error) throw new RpcError(frame.error, this.response.status);
-    this.events.push(frame.result ?? frame);
+    this.events.push(unwrap(JSON.parse(value.data), this.response));
     this.ids.push(value.id);
     return this.events.at(-1);
   }

@@ -3,11 +3,12 @@
 import type { Logger } from "pino";
 import { ERROR_MAPPINGS, explain, ProtocolError } from "../../protocol/errors.ts";
 import type { Metadata } from "../../protocol/types.ts";
+import { logThrown } from "../logger.ts";
 
 /** Whatever was not written for callers is logged, and reaches them as a bare internal error. */
 export function forCaller(error: unknown, log: Logger): ProtocolError {
   if (error instanceof ProtocolError) return error;
-  log.error({ err: error }, "a request failed");
+  logThrown(log, error, "a request failed");
   return new ProtocolError("INTERNAL", "Internal error");
 }
 

@@ -49,12 +49,20 @@ export class Exchange {
           .send(envelope.prefix + JSON.stringify(result) + envelope.suffix);
       }
     } catch (error) {
-      this.refuse(error, envelope, reply);
+      // Work that stopped because its caller hung up has not failed.
+      if (reply.raw.destroyed && (error as Error | undefined)?.name === "AbortError")
+        reply.hijack();
+      else this.#sendError(forCaller(error, log), envelope, reply);
     }
   }
 
+  /** Answers a request that failed before it reached a service. */
   refuse(thrown: unknown, envelope: Envelope, reply: FastifyReply): void {
-    const error = forCaller(this.#fromFramework(thrown) ?? thrown, this.#core.log);
+    const error = this.#fromFramework(thrown, reply.request) ?? forCaller(thrown, this.#core.log);
+    this.#sendError(error, envelope, reply);
+  }
+
+  #sendError(error: ProtocolError, envelope: Envelope, reply: FastifyReply): void {
     const { status, json } = envelope.error(error);
     if (error.retryable) reply.header("retry-after", RETRY_AFTER_SECONDS);
     // Closing on a client that is still sending would reset the connection before it reads this.
@@ -63,7 +71,7 @@ export class Exchange {
   }
 
   /** What Fastify itself finds wrong with a request. */
-  #fromFramework(thrown: unknown): ProtocolError | undefined {
+  #fromFramework(thrown: unknown, request: FastifyRequest): ProtocolError | undefined {
     const { code, statusCode } = Object(thrown) as Partial<FastifyError>;
     if (code === "FST_ERR_CTP_BODY_TOO_LARGE") {
       const limit = nameLimit(this.#core.limits, "requestBytes");
@@ -71,8 +79,8 @@ export class Exchange {
     }
     if (code === "FST_ERR_CTP_INVALID_MEDIA_TYPE") return notJson();
 
-    const isMalformed =
-      (code?.startsWith?.("FST_ERR_") || code === "ECONNRESET") && (statusCode ?? 500) < 500;
+    const isCutShort = code === "ECONNRESET" && request.raw.readableAborted;
+    const isMalformed = (code?.startsWith?.("FST_ERR_") || isCutShort) && (statusCode ?? 500) < 500;
     return isMalformed
       ? new ProtocolError("INVALID_REQUEST", (thrown as Error).message)
       : undefined;

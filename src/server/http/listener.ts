@@ -1,5 +1,4 @@
-import type { AddressInfo } from "node:net";
-import { isIPv6 } from "node:net";
+import { type AddressInfo, isIPv6, type Socket } from "node:net";
 import Fastify, { type FastifyInstance } from "fastify";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import type { Runtime } from "../../tasks/runtime.ts";
@@ -29,6 +28,11 @@ export async function listen(
   settings: Settings,
 ): Promise<Listener> {
   const app = createApp(runtime, services, settings);
+  const sockets = new Set<Socket>();
+  app.server.on("connection", (socket: Socket) => {
+    sockets.add(socket.once("close", () => sockets.delete(socket)));
+  });
+
   try {
     await app.listen({ host: settings.host, port: settings.port, backlog: 4096 });
   } catch (error) {
@@ -41,7 +45,7 @@ export async function listen(
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${port}`,
     port,
-    close: () => close(app),
+    close: () => close(app, sockets),
   };
 }
 
@@ -85,9 +89,13 @@ function createApp(
   return app;
 }
 
-async function close(app: FastifyInstance): Promise<void> {
+async function close(app: FastifyInstance, sockets: ReadonlySet<Socket>): Promise<void> {
   // A keep-alive connection becomes idle only once its last reply is out, so this is repeated.
-  const sweep = setInterval(() => app.server.closeIdleConnections(), 10);
+  const sweep = setInterval(() => {
+    app.server.closeIdleConnections();
+    // Clients open connections ahead of need, and Node does not count an unused one as idle.
+    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
+  }, 10);
   const giveUp = setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS);
   await app.close();
   clearInterval(sweep);
