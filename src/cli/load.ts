@@ -1,7 +1,6 @@
-/** Loads users' agent and config files, in TypeScript or JavaScript, with no build step. */
-
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { createRequire, register } from "node:module";
+import { posix, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createJiti, type Jiti } from "jiti";
 import { type Agent, defineAgent } from "../agent/define.ts";
@@ -13,42 +12,56 @@ const CONFIG_FILES: readonly string[] = ["ts", "js", "mjs"].map(
   (type) => `longhaul.config.${type}`,
 );
 
-export function loadAgent(file: string): Promise<Agent> {
-  return load(file, "export default defineAgent({ … })", (exported) =>
-    defineAgent(exported as Agent),
-  );
-}
+/**
+ * Loads users' agent and config files, in TypeScript or JavaScript, with no build step. A file
+ * gets the Longhaul that is serving it, even if another is installed beside it: with two copies,
+ * `instanceof StepError` would be false.
+ */
+export class Loader {
+  readonly #jiti: Jiti;
 
-/** The file that was named, or else the one in the working directory, if there is one. */
-export async function loadConfig(named: string | undefined): Promise<Config> {
-  const file = named ?? CONFIG_FILES.find((candidate) => existsSync(candidate));
-  return file ? load(file, "export default defineConfig({ … })", (exported) => exported) : {};
-}
-
-async function load<T>(
-  file: string,
-  expected: string,
-  accept: (exported: object) => T,
-): Promise<T> {
-  try {
-    if (!existsSync(file)) throw new Error("there is no such file");
-    const module = await loader().import<{ default?: unknown }>(resolve(file));
-    if (!isRecord(module.default)) throw new Error(`it must ${expected}`);
-    return accept(module.default);
-  } catch (error) {
-    throw new LonghaulError("CANNOT_LOAD", `Cannot load ${file}: ${explain(error)}`, {
-      cause: error,
+  constructor() {
+    // jiti resolves the imports of what it compiles, and Node those of plain ES modules.
+    register("./resolve-hook.js", import.meta.url);
+    this.#jiti = createJiti(import.meta.url, {
+      alias: entryPoints(),
+      interopDefault: false,
+      fsCache: false,
+      sourceMaps: true,
     });
+  }
+
+  agent(file: string): Promise<Agent> {
+    return this.#load(file, "defineAgent", (exported) => defineAgent(exported as Agent));
+  }
+
+  /** The file that was named, or else the one in the working directory, if there is one. */
+  async config(named: string | undefined): Promise<Config> {
+    const file = named ?? CONFIG_FILES.find((candidate) => existsSync(candidate));
+    if (!file) return {};
+    return this.#load(file, "defineConfig", (config: Config) => {
+      if (!Array.isArray(config.agents ?? [])) throw new Error('"agents" must be a list');
+      return config;
+    });
+  }
+
+  async #load<T>(file: string, definer: string, accept: (exported: object) => T): Promise<T> {
+    try {
+      if (!existsSync(file)) throw new Error("there is no such file");
+      const module = await this.#jiti.import<{ default?: unknown }>(resolve(file));
+      if (!isRecord(module.default)) throw new Error(`it must export default ${definer}({ … })`);
+      return accept(module.default);
+    } catch (error) {
+      throw new LonghaulError("CANNOT_LOAD", `Cannot load ${file}: ${explain(error)}`, {
+        cause: error,
+      });
+    }
   }
 }
 
-function loader(): Jiti {
-  // A file gets the Longhaul that is serving it, whether or not one is installed beside it.
-  const alias = { longhaul: fileURLToPath(import.meta.resolve("longhaul")) };
-  return createJiti(import.meta.url, {
-    alias,
-    interopDefault: false,
-    fsCache: false,
-    sourceMaps: true,
-  });
+/** The file behind `longhaul`, `longhaul/client` and each other name that the package exports. */
+function entryPoints(): Record<string, string> {
+  const { exports } = createRequire(import.meta.url)("../../package.json") as { exports: object };
+  const names = Object.keys(exports).map((subpath) => posix.join("longhaul", subpath));
+  return Object.fromEntries(names.map((name) => [name, fileURLToPath(import.meta.resolve(name))]));
 }

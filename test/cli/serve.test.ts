@@ -1,0 +1,274 @@
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { dirname, join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { runCli, spawnServer } from "../support/process.ts";
+import { tempDir } from "../support/temp.ts";
+import { artifactText, refusal, stateOf, statusText } from "../support/wire.ts";
+
+const DATABASE = ".longhaul/tasks.db";
+
+const agent = (name, run = "(task) => task.input.text", before = "") => `
+  import { defineAgent, StepError } from "longhaul";
+  ${before}
+  export default defineAgent({ name: "${name}", description: "A test", run: ${run} });
+`;
+
+const CATCHES = `(task) => task
+  .step("break", () => { throw new Error("broken"); })
+  .catch((error) => String(error instanceof StepError))`;
+
+/** A folder outside the repository, with no package.json unless it is given one. */
+function project(files = { "agent.ts": agent("echo") }) {
+  const cwd = tempDir();
+  const path = (name) => join(cwd, name);
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(path(name)), { recursive: true });
+    writeFileSync(path(name), content);
+  }
+  const options = (secret) => ({ cwd, env: { LONGHAUL_SECRET: secret } });
+
+  return {
+    path,
+    serve: (args = ["agent.ts"], secret = undefined) => spawnServer(args, options(secret)),
+
+    /** The one line that `longhaul serve` fails with. */
+    async failure(args = ["agent.ts"], secret = undefined) {
+      const { code, stdout, stderr } = await runCli(
+        ["serve", "--port", "0", ...args],
+        options(secret),
+      );
+      expect(stderr).toMatch(/^longhaul: .+\n$/);
+      expect({ code, stdout }).toEqual({ code: 1, stdout: "" });
+      return stderr;
+    },
+  };
+}
+
+describe("agent files", () => {
+  const files = {
+    "typed agent.ts": agent("ts", CATCHES, 'import { n } from "./n.js"; enum E { A = n }'),
+    "n.ts": "export const n: number = 1;",
+    "plain.js": agent("js", CATCHES),
+    "module.mjs": agent("mjs", CATCHES, "await Promise.resolve();"),
+    "windows.ts": `\ufeff${agent("crlf", CATCHES).replaceAll("\n", "\r\n")}`,
+  };
+  const anotherCopy = {
+    "package.json": '{ "type": "module" }',
+    "node_modules/longhaul/package.json": '{ "type": "module", "exports": "./index.js" }',
+    "node_modules/longhaul/index.js":
+      "export const defineAgent = (agent) => agent; export class StepError extends Error {}",
+  };
+
+  test.each([
+    ["with no package.json", {}],
+    ["that is CommonJS", { "package.json": '{ "type": "commonjs" }' }],
+    ["with another copy of Longhaul", anotherCopy],
+  ])("load from a folder %s, and share the server's classes", async (_, beside) => {
+    const names = ["typed agent.ts", "plain.js", "module.mjs", "windows.ts"];
+    const { wire, url, output } = await project({ ...files, ...beside }).serve(names);
+
+    const results = {};
+    for (const name of ["ts", "js", "mjs", "crlf"]) {
+      expect(output.stdout).toContain(`${url}/agents/${name}\n`);
+      results[name] = artifactText(await wire.at(`${url}/agents/${name}`).send("go"));
+    }
+    expect(results).toEqual({ ts: "true", js: "true", mjs: "true", crlf: "true" });
+  });
+
+  test.each([
+    ["is missing", undefined, "no such file"],
+    ["has a syntax error", "\nexport default {{", "agent.ts:2"],
+    ["throws", 'throw new Error("no key\\nset one")', "no key set one"],
+    ["imports what is not installed", 'import "left-out"; export default {}', "left-out"],
+    ["has no default export", "export const agent = {}", "export default defineAgent"],
+    ["has a bad name", agent("two words"), '"name"'],
+  ])("one that %s is named in one line, and no store is made", async (_, source, words) => {
+    const { failure, path } = project(source ? { "agent.ts": source } : {});
+    const line = await failure();
+    expect(line).toContain("Cannot load agent.ts: ");
+    expect(line).toContain(words);
+    expect(existsSync(path(".longhaul"))).toBe(false);
+  });
+});
+
+describe("options", () => {
+  const config = (fields) => `
+    import { defineConfig } from "longhaul";
+    import extra from "./extra.ts";
+    export default defineConfig({ agents: [extra], ${fields} });
+  `;
+  const files = { "agent.ts": agent("echo"), "extra.ts": agent("extra", '() => "extra"') };
+
+  test("come from longhaul.config.ts, and flags and files come first", async () => {
+    const fields = 'port: 1, store: "memory", limits: { messageParts: 1 }';
+    const { serve, path } = project({ ...files, "longhaul.config.ts": config(fields) });
+    const { wire, url } = await serve();
+
+    expect(url).not.toMatch(/:1$/);
+    expect(artifactText(await wire.send("root"))).toBe("root");
+    expect(artifactText(await wire.at(`${url}/agents/extra`).send("go"))).toBe("extra");
+    expect((await refusal(wire.send([{ text: "a" }, { text: "b" }]))).field).toBe("message.parts");
+    expect(existsSync(path(DATABASE))).toBe(false);
+  });
+
+  test("come from the file that --config names, which may hold all the agents", async () => {
+    const { serve } = project({ ...files, "other.mjs": config('log: "silent"') });
+    const { wire, kill } = await serve(["--config", "other.mjs"]);
+    expect(artifactText(await wire.send("go"))).toBe("extra");
+    expect((await kill("SIGTERM")).stderr).toBe("");
+  });
+
+  test.each([
+    [[], "", "at least one agent"],
+    [["agent.ts", "--port", "http"], "", "0 to 65535"],
+    [["agent.ts", "--port", ""], "", "0 to 65535"],
+    [["agent.ts", "--store", "tasks.db"], "", "sqlite:PATH"],
+    [["agent.ts"], "prot: 80", "prot"],
+    [["agent.ts"], "agents: {}", '"agents"'],
+  ])("%j with the config {%s} are refused", async (args, fields, words) => {
+    const { failure } = project({ ...files, "longhaul.config.js": `export default {${fields}}` });
+    expect(await failure(args)).toContain(words);
+  });
+
+  test("a taken port is named", async () => {
+    const other = createServer().listen(0, "127.0.0.1");
+    onTestFinished(() => void other.close());
+    await once(other, "listening");
+    const { port } = other.address();
+    expect(await project().failure(["agent.ts", "--port", `${port}`])).toContain(
+      `Port ${port} on 127.0.0.1 is already in use`,
+    );
+  });
+});
+
+describe("the store", () => {
+  // Not by permissions, which do not bind root.
+  test.each(["agent.ts/tasks.db", "."])("that cannot be written at %s is named", async (place) => {
+    const { failure } = project();
+    expect(await failure(["agent.ts", "--store", `sqlite:${place}`])).toContain(
+      "Cannot open the store",
+    );
+  });
+
+  test("has one server at a time, and is free again when that is killed", async () => {
+    const { serve, failure } = project();
+    const first = await serve();
+    expect(await failure()).toContain("in use by another Longhaul server");
+
+    const task = await first.wire.send("go");
+    await first.kill();
+    expect(await (await serve()).wire.get(task.id)).toEqual(task);
+  });
+
+  test("from a newer version is refused and left as it was", async () => {
+    const { serve, failure, path } = project();
+    await (await serve()).kill("SIGTERM");
+    new Sqlite(path(DATABASE)).exec("PRAGMA user_version = 999").close();
+    const before = readFileSync(path(DATABASE));
+
+    expect(await failure()).toContain("newer Longhaul");
+    expect(readFileSync(path(DATABASE)).equals(before)).toBe(true);
+  });
+
+  test.each([
+    ["another program's database", (file) => new Sqlite(file).exec("CREATE TABLE t (a)").close()],
+    ["not a database", (file) => writeFileSync(file, "notes\n".repeat(100))],
+  ])("that is %s is refused and left as it was", async (words, create) => {
+    const { failure, path } = project();
+    create(path("theirs"));
+    const before = readFileSync(path("theirs"));
+
+    expect(await failure(["agent.ts", "--store", "sqlite:theirs"])).toContain(words);
+    expect(readFileSync(path("theirs")).equals(before)).toBe(true);
+  });
+});
+
+describe("the key", () => {
+  test("is made for a new store, for its owner's eyes only, and no other will do", async () => {
+    const { serve, failure, path } = project();
+    const { stdout, stderr } = await (await serve()).kill("SIGTERM");
+    const file = path(`${DATABASE}.key`);
+    const key = readFileSync(file, "utf8");
+    expect([file, path(DATABASE)].map((each) => statSync(each).mode & 0o777)).toEqual([
+      0o600, 0o600,
+    ]);
+    expect(stdout + stderr).not.toContain(key.trim());
+
+    expect(await failure(undefined, "another")).toContain("not the key of this store");
+    rmSync(file);
+    expect(await failure()).toContain("is missing");
+    expect(existsSync(file)).toBe(false);
+    expect((await (await serve(undefined, key)).wire.list()).totalSize).toBe(0);
+  });
+
+  test("is not written down if it came from LONGHAUL_SECRET", async () => {
+    const { serve, path } = project();
+    await (await serve(undefined, "from the environment")).kill("SIGTERM");
+    expect(existsSync(path(`${DATABASE}.key`))).toBe(false);
+  });
+});
+
+describe("the process", () => {
+  test.each(["SIGTERM", "SIGINT"])(
+    "ends cleanly on %s, with its log written, and the next one finishes its task",
+    async (signal) => {
+      const stubborn = `(task) => task.step("work", async (step) => {
+        await step.progress("working");
+        await new Promise(() => setInterval(() => {}, 1000));
+      })`;
+      const { serve } = project({
+        "agent.ts": agent("worker", stubborn),
+        "fixed.ts": agent("worker", '(task) => task.step("work", () => "done")'),
+      });
+      const first = await serve();
+      const stream = await first.wire.sendStream();
+      const { id } = (await stream.next()).task;
+      await stream.until((event) => statusText(event.statusUpdate) === "working");
+
+      const { code, stderr } = await first.kill(signal);
+      expect(code).toBe(0);
+      expect(stateOf((await stream.all()).at(-1))).toBe("WORKING");
+      expect(stderr.trim().split("\n").map(JSON.parse)).toMatchObject([
+        { level: "info", taskId: id, state: "TASK_STATE_SUBMITTED" },
+        { level: "info", taskId: id, state: "TASK_STATE_WORKING" },
+      ]);
+      const { wire } = await serve(["fixed.ts"]);
+      expect(artifactText(await wire.until(id, "COMPLETED"))).toBe("done");
+    },
+  );
+
+  test.each([
+    ["an error", 'new Error("stray")'],
+    ["a string", '"stray"'],
+  ])("outlives a promise that an agent rejects with %s, and logs it", async (_, reason) => {
+    const careless = `() => { Promise.reject(${reason}); }`;
+    const { wire, kill } = await project({ "agent.ts": agent("careless", careless) }).serve();
+    await wire.send("go");
+    await wire.send("go");
+    expect(await kill("SIGTERM")).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining("stray"),
+    });
+  });
+
+  test("serves on, and still stops, when the reader of its log has gone", async () => {
+    const { wire, child, kill } = await project().serve();
+    child.stderr.destroy();
+    for (const text of ["one", "two"]) expect(artifactText(await wire.send(text))).toBe(text);
+    expect((await kill("SIGTERM")).code).toBe(0);
+  });
+
+  test("prints requests that work as they stand", async () => {
+    const { output } = await project().serve();
+    const [card, stream] = output.stdout.match(/(?<=curl (-N )?)http\S+/g);
+    const headers = [...output.stdout.matchAll(/-H '(.+?): (.+?)'/g)].map((each) => each.slice(1));
+    const [, body] = /-d '(.+)'/.exec(output.stdout);
+
+    expect((await (await fetch(card)).json()).name).toBe("echo");
+    const response = await fetch(stream, { method: "POST", headers, body });
+    expect(await response.text()).toContain("TASK_STATE_COMPLETED");
+  });
+});
