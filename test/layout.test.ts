@@ -15,7 +15,7 @@ const LEVELS = [
   ["src/testing", "src/sdk"],
   ["src/index"],
   ["src/server"],
-  ["src/delegation", "src/push", "src/blobs", "src/archive"],
+  ["src/delegation", "src/push", "src/archive"],
   ["src/agent"],
   ["src/tasks"],
   ["src/store", "src/client"],

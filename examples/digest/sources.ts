@@ -20,11 +20,9 @@ export function attachment(file: InputFile, position: number): Source {
   return {
     name: file.filename?.trim().slice(0, 200) || `attachment ${position + 1}`,
     async read() {
-      if (file.url !== undefined) refuse("is a link, and I fetch nothing: send its content");
+      const size = file.size ?? refuse("is a link, and I fetch nothing: send its content");
       const format = formatOf(file);
-      if ((await file.readBytes()).length > MAX_MEGABYTES * 1e6) {
-        refuse(`is over ${MAX_MEGABYTES} MB: split it`);
-      }
+      if (size > MAX_MEGABYTES * 1e6) refuse(`is over ${MAX_MEGABYTES} MB: split it`);
 
       const text = await file.readText().catch(() => refuse("is not UTF-8 text: save it as UTF-8"));
       if (text.includes("\0")) refuse("has NUL bytes, which text does not: save it as UTF-8 text");

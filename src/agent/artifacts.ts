@@ -1,20 +1,23 @@
 import { createHash, type Hash } from "node:crypto";
+import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
 import type { Artifact, Part } from "../protocol/types.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
-import type { Environment } from "../tasks/core.ts";
+import type { Core } from "../tasks/core.ts";
 import { artifactEvent, type DraftEvent, type TaskRef } from "../tasks/events.ts";
+import type { Incoming } from "../tasks/files/files.ts";
 import { exceeds, nameLimit } from "../tasks/limits.ts";
+import type { Patience } from "../tasks/patience.ts";
 import { AgentError } from "./errors.ts";
 import type { ArtifactOptions } from "./task.ts";
 
 /** The artifacts of one task, whose names are their ids. */
 export class Artifacts {
-  readonly #environment: Environment;
+  readonly #core: Core;
   readonly #task: TaskRef;
   readonly #taken: Set<string>;
 
-  constructor(environment: Environment, task: TaskRef, past: readonly Checkpoint[]) {
-    this.#environment = environment;
+  constructor(core: Core, task: TaskRef, past: readonly Checkpoint[]) {
+    this.#core = core;
     this.#task = task;
     this.#taken = new Set(past.flatMap((each) => ("artifacts" in each && each.artifacts) || []));
   }
@@ -28,17 +31,7 @@ export class Artifacts {
       );
     }
     this.#taken.add(name);
-    return new OpenArtifact(this.#environment, this.#task, name, options);
-  }
-
-  /** An artifact in one event. Call `log` once that is committed. */
-  whole(
-    name: string,
-    parts: Part[],
-    options: ArtifactOptions,
-  ): { event: DraftEvent; log: () => void } {
-    const artifact = this.open(name, options);
-    return { event: artifact.chunk(parts, true), log: () => artifact.log() };
+    return new OpenArtifact(this.#core, this.#task, name, options);
   }
 
   /** The step that opened it failed, so another try, or another step, may begin it again. */
@@ -50,26 +43,34 @@ export class Artifacts {
 /** Turns one artifact's content into events. */
 export class OpenArtifact {
   readonly name: string;
-  readonly #environment: Environment;
+  readonly #core: Core;
   readonly #task: TaskRef;
   readonly #options: ArtifactOptions;
   readonly #hash: Hash = createHash("sha256");
   #bytes: number = 0;
   #hasBegun: boolean = false;
+  #lastPart: Part | undefined;
 
-  constructor(environment: Environment, task: TaskRef, name: string, options: ArtifactOptions) {
-    this.#environment = environment;
+  constructor(core: Core, task: TaskRef, name: string, options: ArtifactOptions) {
+    this.#core = core;
     this.#task = task;
     this.name = name;
     this.#options = options;
   }
 
-  /** The first chunk replaces whatever an earlier try left under this name. */
-  chunk(content: Part[], isLast: boolean = false): DraftEvent {
-    const { limits } = this.#environment;
-    const { description, mediaType, filename, metadata } = this.#options;
+  /** The parts as the log will hold them: at once, unless a large file has to be stored first. */
+  prepare(content: Incoming[], patience: Patience): Part[] | Promise<Part[]> {
+    const { files } = this.#core;
+    const { mediaType, filename } = this.#options;
     const parts =
       mediaType || filename ? content.map((part) => ({ mediaType, filename, ...part })) : content;
+    return files.areInline(parts) ? parts : files.absorb(this.#task.id, parts, patience);
+  }
+
+  /** The first chunk replaces whatever an earlier try left under this name. */
+  chunk(parts: Part[], isLast: boolean = false): DraftEvent {
+    const { limits } = this.#core;
+    const { description, metadata } = this.#options;
 
     const artifact: Artifact = { artifactId: this.name, parts };
     if (!this.#hasBegun) {
@@ -89,13 +90,15 @@ export class OpenArtifact {
     }
 
     this.#hasBegun = true;
+    this.#lastPart = parts.at(-1);
     for (const part of parts) this.#measure(part);
     return event;
   }
 
   /** An event needs a part, and holding a real chunk back for this would delay the stream. */
   seal(): DraftEvent {
-    return this.chunk([{ text: "" }], true);
+    const continued = this.#lastPart?.text === undefined ? undefined : this.#lastPart;
+    return this.chunk([{ ...continued, text: "" }], true);
   }
 
   /** By size and hash: the content is the caller's. */
@@ -103,13 +106,17 @@ export class OpenArtifact {
     const { id: taskId, contextId, agent } = this.#task;
     const sha256 = this.#hash.digest("hex");
     const fields = { taskId, contextId, agent, artifact: this.name, bytes: this.#bytes, sha256 };
-    this.#environment.log.info(fields, "artifact");
+    this.#core.log.info(fields, "artifact");
   }
 
-  #measure({ text, raw, url, data }: Part): void {
+  #measure({ text, raw, url, data, metadata }: Part): void {
+    // A stored file has been measured already: its own hash stands for it.
+    const file = url === undefined ? undefined : (metadata?.[FILE_KEY] as FileInfo | undefined);
     const content =
-      raw === undefined ? (text ?? url ?? JSON.stringify(data)) : Buffer.from(raw, "base64");
+      raw === undefined
+        ? (text ?? file?.sha256 ?? url ?? JSON.stringify(data))
+        : Buffer.from(raw, "base64");
     this.#hash.update(content);
-    this.#bytes += Buffer.byteLength(content);
+    this.#bytes += file?.size ?? Buffer.byteLength(content);
   }
 }

@@ -1,16 +1,21 @@
 import { requiredId } from "../protocol/spelling.ts";
+import type { Part } from "../protocol/types.ts";
 import type { Usage } from "../tasks/checkpoints.ts";
+import type { Clock } from "../tasks/clock.ts";
 import type { DraftEvent } from "../tasks/events.ts";
+import type { Incoming } from "../tasks/files/files.ts";
 import { stopped } from "../tasks/lease.ts";
+import type { Patience } from "../tasks/patience.ts";
 import { LazyAbort } from "./abort.ts";
 import type { Artifacts, OpenArtifact } from "./artifacts.ts";
-import { toParts } from "./content.ts";
+import { isStream, toIncoming } from "./content.ts";
 import { artifactOptions, check } from "./options.ts";
 import type { ArtifactOptions, ArtifactWriter, Step } from "./task.ts";
 import { addUsage, usageCounts } from "./usage.ts";
 
 /** How a step reaches its task's log. A promise means: pause until it resolves. */
 export interface StepOutput {
+  clock: Clock;
   artifacts: Artifacts;
   append(event: DraftEvent): Promise<void> | undefined;
   progress(text: string): Promise<void> | undefined;
@@ -28,6 +33,8 @@ export class Attempt {
   readonly #output: StepOutput;
   readonly #abort: LazyAbort = new LazyAbort();
   readonly #writers: Map<string, ArtifactWriter> = new Map();
+  readonly #patience: Patience;
+  #storing: Promise<void> | undefined;
   #isOver: boolean = false;
 
   constructor(taskId: string, name: string, attempt: number, output: StepOutput) {
@@ -35,6 +42,7 @@ export class Attempt {
     this.#output = output;
 
     const abort = this.#abort;
+    this.#patience = { clock: output.clock, stopped: () => abort.reason };
     this.step = {
       key: `${taskId}:${encodeURIComponent(name)}`,
       attempt,
@@ -51,6 +59,13 @@ export class Attempt {
 
   get isOver(): boolean {
     return this.#isOver;
+  }
+
+  /** Calls the step's function, and waits for any file that it left being stored. */
+  async run(fn: (step: Step) => unknown): Promise<unknown> {
+    const result = await fn(this.step);
+    while (this.#storing) await this.#storing;
+    return result;
   }
 
   /** With a reason, its code is told to stop. */
@@ -73,11 +88,34 @@ export class Attempt {
     const writer: ArtifactWriter = {
       append: (chunk) => {
         if (this.#isOver) return this.#refuse();
-        return this.#output.append(artifact.chunk(toParts(chunk, what))) ?? BUFFERED;
+        return this.#append(
+          artifact,
+          isStream(chunk) ? [{ bytes: chunk }] : toIncoming(chunk, what),
+        );
       },
     };
     this.#writers.set(name, writer);
     return writer;
+  }
+
+  /** Chunks keep their order: one that follows a large file waits until that is stored. */
+  #append(artifact: OpenArtifact, content: Incoming[]): Promise<void> {
+    const emit = (parts: Part[]): Promise<void> =>
+      this.#isOver ? this.#refuse() : (this.#output.append(artifact.chunk(parts)) ?? BUFFERED);
+
+    const earlier = this.#storing;
+    const prepared =
+      earlier?.then(() => artifact.prepare(content, this.#patience)) ??
+      artifact.prepare(content, this.#patience);
+    if (Array.isArray(prepared)) return emit(prepared);
+
+    // If it fails it stays, and fails the step: the artifact must not be sealed with a hole in it.
+    const storing: Promise<void> = prepared.then(emit).then(() => {
+      if (this.#storing === storing) this.#storing = undefined;
+    });
+    storing.catch(() => {});
+    this.#storing = storing;
+    return storing;
   }
 
   /** Rejects, so that a loop which ignores its signal unwinds; on a later tick, so that it cannot spin. */

@@ -2,6 +2,7 @@ import { explain } from "../protocol/errors.ts";
 import { part as partSchema } from "../protocol/message.ts";
 import { isRecord, read } from "../protocol/spelling.ts";
 import type { Part } from "../protocol/types.ts";
+import type { Incoming } from "../tasks/files/files.ts";
 import { AgentError } from "./errors.ts";
 
 /**
@@ -13,10 +14,31 @@ export type Content = string | number | boolean | null | Uint8Array | Part | Par
 const CONTENT_KEYS: readonly string[] = ["text", "raw", "url", "data"];
 const ATTRIBUTE_KEYS: readonly string[] = ["filename", "mediaType", "metadata"];
 
+/** Larger bytes are sure to be kept out of the log, so they are not turned into base64 first. */
+export const MAX_INLINE_BYTES: number = 16 * 1024 * 1024;
+
+export function isStream(content: unknown): content is AsyncIterable<Uint8Array> {
+  return typeof content === "object" && content !== null && Symbol.asyncIterator in content;
+}
+
+/** An artifact's content, which unlike a message's may be of any size. */
+export function toIncoming(content: Content, what: string): Incoming[] {
+  const isHuge = content instanceof Uint8Array && content.length > MAX_INLINE_BYTES;
+  return isHuge ? [{ bytes: [content] }] : toParts(content, what);
+}
+
 /** `what` names the content in the error. */
 export function toParts(content: Content, what: string): Part[] {
   if (typeof content === "string") return [{ text: content }];
   if (content instanceof Uint8Array) return [{ raw: Buffer.from(content).toString("base64") }];
+
+  if (isStream(content)) {
+    throw new AgentError(
+      "INVALID_CONTENT",
+      `${what} is a stream`,
+      "Open it in a step, and give it to step.artifact(name).append",
+    );
+  }
 
   const list: unknown[] = Array.isArray(content) ? content : [content];
   const parts = list.length > 0 && list.every(isPart) ? list : [{ data: content }];

@@ -7,11 +7,11 @@ import type { Operation, Settlement } from "../tasks/checkpoints.ts";
 import type { Past } from "../tasks/handler.ts";
 import { stopped } from "../tasks/lease.ts";
 import { parseAnswer } from "./answer.ts";
-import { toParts } from "./content.ts";
+import { toIncoming, toParts } from "./content.ts";
 import type { Keyring } from "./credential.ts";
 import type { Effects } from "./effects.ts";
 import { AgentError, StepError, WaitTimeoutError } from "./errors.ts";
-import { toInput, toTurn } from "./input.ts";
+import { type FileReader, toInput, toTurn } from "./input.ts";
 import {
   artifactOptions,
   askOptions,
@@ -29,6 +29,7 @@ export interface Stage {
   past: Past;
   replay: Replay;
   keyring: Keyring;
+  reader: FileReader;
   effects: Effects;
 }
 
@@ -42,7 +43,7 @@ const stepFunction: ReturnType<typeof callback> = callback();
 
 /** The `task` object: each method checks its arguments, then asks the replay for its result. */
 export function createTaskContext(stage: Stage): TaskContext {
-  const { task, past, replay, keyring, effects } = stage;
+  const { task, past, replay, keyring, reader, effects } = stage;
   const request = past.checkpoints.find((checkpoint) => checkpoint.kind === "request");
   let progressCalls = 0;
 
@@ -84,7 +85,7 @@ export function createTaskContext(stage: Stage): TaskContext {
 
   function storedValue(settlement: Settlement): unknown {
     return "value" in settlement && settlement.value
-      ? restore(settlement.value, keyring)
+      ? restore(settlement.value, keyring, reader)
       : undefined;
   }
 
@@ -101,7 +102,7 @@ export function createTaskContext(stage: Stage): TaskContext {
     id: task.id,
     contextId: task.contextId,
     caller: JSON.parse(task.caller) as Caller,
-    input: toInput(past.input, request?.metadata),
+    input: toInput(past.input, reader, request?.metadata),
 
     get signal() {
       return effects.signal;
@@ -116,7 +117,7 @@ export function createTaskContext(stage: Stage): TaskContext {
 
     artifact: (name, content, options = {}) =>
       perform("artifact", name, (call) => {
-        const parts = toParts(content, `The artifact "${name}"`);
+        const parts = toIncoming(content, `The artifact "${name}"`);
         const checked = check(artifactOptions, options, call);
         return { begin: () => effects.artifact(name, parts, checked) };
       }),
@@ -135,7 +136,7 @@ export function createTaskContext(stage: Stage): TaskContext {
           begin: () => effects.ask({ operation: "ask", name, prompt, timeout, schema }),
           async finish(settlement) {
             const { message, value } = settlement as Settlement & { kind: "answer" };
-            const answer = toInput(message);
+            const answer = toInput(message, reader);
             if (value) answer.data = storedValue(settlement);
             // The answer was given to code that had no schema for it.
             else if (schema) answer.data = await parseAnswer(schema, answer);
@@ -153,7 +154,9 @@ export function createTaskContext(stage: Stage): TaskContext {
           finish(settlement) {
             const { form, secret } = settlement as Settlement & { kind: "secret" };
             // Secrets are deleted when a task ends, so this run is about to be stopped.
-            return secret === undefined ? new Promise(() => {}) : keyring.add(name, form, secret);
+            return secret === undefined
+              ? new Promise(() => {})
+              : keyring.add(name, form, secret, reader);
           },
         };
       }),
@@ -162,7 +165,9 @@ export function createTaskContext(stage: Stage): TaskContext {
       perform("conversation", name, () => ({
         begin: () => effects.conversation(name),
         finish: (settlement) =>
-          (JSON.parse(storedValue(settlement) as string) as Message[]).map(toTurn),
+          (JSON.parse(storedValue(settlement) as string) as Message[]).map((message) =>
+            toTurn(message, reader),
+          ),
       })),
 
     progress(text) {

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import type { Message, Metadata } from "../protocol/types.ts";
 import { REDACTED } from "../tasks/answers.ts";
-import { type Input, type InputFile, toInput } from "./input.ts";
+import { type FileReader, type Input, type InputFile, toInput } from "./input.ts";
 
 /** Shows as "[redacted]" when printed or written as JSON, and as its name in a step's result. */
 export abstract class Secret {
@@ -42,9 +42,9 @@ export class Credential extends Secret {
 export class SecretMessage extends Secret implements Input {
   readonly #input: Input;
 
-  constructor(name: string, message: Message) {
+  constructor(name: string, input: Input) {
     super(name);
-    this.#input = toInput(message);
+    this.#input = input;
   }
 
   get text(): string {
@@ -90,7 +90,12 @@ export class Keyring {
     return text;
   }
 
-  add(name: string, form: "credential" | "message", secret: string): Authorization {
+  add(
+    name: string,
+    form: "credential" | "message",
+    secret: string,
+    reader: FileReader,
+  ): Authorization {
     if (form === "credential") {
       const credential = new Credential(name, secret);
       this.#byName.set(name, credential);
@@ -98,7 +103,7 @@ export class Keyring {
       return { credential };
     }
 
-    const message = new SecretMessage(name, JSON.parse(secret) as Message);
+    const message = new SecretMessage(name, toInput(JSON.parse(secret) as Message, reader));
     this.#byName.set(name, message);
     for (const word of `${message.text} ${JSON.stringify(message.data)}`.split(/[\s"]+/)) {
       if (word.length >= SHORTEST_PASTED_TOKEN) this.#texts.add(word);

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Part } from "../protocol/types.ts";
 import type { Ending } from "../tasks/events.ts";
+import type { Incoming } from "../tasks/files/files.ts";
 import type { StepSettings } from "./options.ts";
 import type { ArtifactOptions, Step } from "./task.ts";
 
@@ -21,7 +22,7 @@ export interface Effects {
   step(name: string, fn: (step: Step) => unknown, settings: StepSettings): void;
   sleep(name: string, duration: number): void;
   ask(question: Question): void;
-  artifact(name: string, parts: Part[], options: ArtifactOptions): void;
+  artifact(name: string, parts: Incoming[], options: ArtifactOptions): void;
   conversation(name: string): void;
   progress(text: string): Promise<void>;
   end(ending: Ending): void;

@@ -3,7 +3,7 @@ import type { Handler } from "../tasks/handler.ts";
 import { parseAnswer } from "./answer.ts";
 import { toParts } from "./content.ts";
 import type { AgentSettings } from "./define.ts";
-import { toInput } from "./input.ts";
+import { fileReader, toInput } from "./input.ts";
 import { findSchema } from "./rehearsal.ts";
 import { Run } from "./run.ts";
 import { store } from "./stored-value.ts";
@@ -11,6 +11,7 @@ import { store } from "./stored-value.ts";
 /** An agent as the task machinery sees it. */
 export function createHandler(core: Core, agent: AgentSettings): Handler {
   const { name, revision, concurrency, deadline, partialArtifacts, deduplicate, reply } = agent;
+  const reader = fileReader(core.files);
 
   return {
     agent: name,
@@ -23,16 +24,17 @@ export function createHandler(core: Core, agent: AgentSettings): Handler {
     reply:
       reply &&
       (async ({ message, metadata }, context) => {
-        const content = await reply(toInput(message, metadata), context);
+        const content = await reply(toInput(message, reader, metadata), context);
         return content === undefined ? undefined : toParts(content, "What reply returned");
       }),
 
     run: (lease, past) => void new Run(core, agent, lease, past).start(past),
 
     async checkAnswer(task, past, question, answer) {
-      const schema = await findSchema(core.clock, agent, { task, past }, question);
+      const schema = await findSchema(core.clock, agent, { task, past, reader }, question);
       return (
-        schema && store(await parseAnswer(schema, toInput(answer)), `The answer to "${question}"`)
+        schema &&
+        store(await parseAnswer(schema, toInput(answer, reader)), `The answer to "${question}"`)
       );
     },
   };

@@ -1,8 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type { NewTask } from "../store/rows.ts";
 import type { Clock } from "../tasks/clock.ts";
-import type { Past } from "../tasks/handler.ts";
-import { createTaskContext } from "./context.ts";
+import { createTaskContext, type Stage } from "./context.ts";
 import { Keyring } from "./credential.ts";
 import type { AgentSettings } from "./define.ts";
 import type { Effects } from "./effects.ts";
@@ -19,7 +17,7 @@ const PATIENCE_MS: number = 5000;
 export async function findSchema(
   clock: Clock,
   agent: AgentSettings,
-  { task, past }: { task: NewTask; past: Past },
+  stage: Pick<Stage, "task" | "past" | "reader">,
   name: string,
 ): Promise<StandardSchemaV1 | undefined> {
   let cancelGivingUp = (): void => {};
@@ -31,7 +29,7 @@ export async function findSchema(
     cancelGivingUp();
     cancelGivingUp = clock.after(PATIENCE_MS, giveUp);
   };
-  const replay = new Replay(past.checkpoints, waitPatiently);
+  const replay = new Replay(stage.past.checkpoints, waitPatiently);
 
   const nothing = (): void => {};
   const effects: Effects = {
@@ -47,7 +45,7 @@ export async function findSchema(
   };
 
   waitPatiently();
-  const context = createTaskContext({ task, past, replay, keyring: new Keyring(), effects });
+  const context = createTaskContext({ ...stage, replay, keyring: new Keyring(), effects });
   (async () => agent.run(context))().then(giveUp, giveUp);
 
   const schema = await found;

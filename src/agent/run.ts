@@ -1,37 +1,32 @@
 import { describeDuration } from "../protocol/duration.ts";
 import type { LonghaulError } from "../protocol/errors.ts";
-import type { Part } from "../protocol/types.ts";
+import type { Message, Part } from "../protocol/types.ts";
 import type { Checkpoint, Usage } from "../tasks/checkpoints.ts";
 import { readConversation } from "../tasks/conversation.ts";
 import type { Core } from "../tasks/core.ts";
 import { type Ending, endEvent, progressEvent } from "../tasks/events.ts";
+import type { Incoming } from "../tasks/files/files.ts";
 import type { Past } from "../tasks/handler.ts";
 import { type Lease, stopped, type Tenant } from "../tasks/lease.ts";
 import { exceeds, nameLimit } from "../tasks/limits.ts";
+import { type Patience, patiently } from "../tasks/patience.ts";
 import type { Change } from "../tasks/write-buffer.ts";
 import { LazyAbort } from "./abort.ts";
 import { Artifacts } from "./artifacts.ts";
-import { type Content, toParts } from "./content.ts";
+import { type Content, toIncoming } from "./content.ts";
 import { createTaskContext } from "./context.ts";
 import { Keyring } from "./credential.ts";
 import type { AgentSettings } from "./define.ts";
 import type { Effects, Question } from "./effects.ts";
 import { AgentError, recordError, STEP_TIMEOUT, StepError, WaitTimeoutError } from "./errors.ts";
-import type { Retry, StepSettings } from "./options.ts";
+import { fileReader } from "./input.ts";
+import type { StepSettings } from "./options.ts";
 import { Replay } from "./replay.ts";
 import { StallWatch } from "./stall.ts";
 import { type StepCall, Steps } from "./steps.ts";
 import type { ArtifactOptions, Step } from "./task.ts";
 import { totalUsage } from "./usage.ts";
 import { Waits } from "./waits.ts";
-
-/** Reading the conversation is the runtime's own work: a store that is away must not fail it. */
-const UNTIL_THE_STORE_IS_BACK: Retry = {
-  attempts: Infinity,
-  delay: 200,
-  factor: 2,
-  when: (error) => (error as LonghaulError).code === "UNAVAILABLE",
-};
 
 /** Shared, because building an error for every task that ends is costly. */
 const ENDED: LonghaulError = stopped("TASK_ENDED", "The task has ended");
@@ -48,21 +43,24 @@ export class Run implements Tenant, Effects {
   readonly #stall: StallWatch;
   readonly #keyring: Keyring = new Keyring();
   readonly #abort: LazyAbort = new LazyAbort();
+  readonly #patience: Patience;
   #usage: Usage | undefined;
 
   constructor(core: Core, agent: AgentSettings, lease: Lease, past: Past) {
     this.#core = core;
     this.#agent = agent;
     this.#lease = lease;
+    this.#patience = { clock: core.clock, stopped: () => this.#abort.reason };
     this.#replay = new Replay(past.checkpoints, () => this.#waits.review());
     this.#waits = new Waits(core.clock, lease, this.#replay);
     this.#artifacts = new Artifacts(core, lease.task, past.checkpoints);
     this.#steps = new Steps({
       core,
       lease,
-      waits: this.#waits,
+      at: (time, start) => this.#at(time, start),
       keyring: this.#keyring,
       output: {
+        clock: core.clock,
         artifacts: this.#artifacts,
         append: (event) => lease.append({ events: [event] }),
         progress: (text) => this.#report(text),
@@ -84,7 +82,15 @@ export class Run implements Tenant, Effects {
     this.#stall.reset();
     lease.let(this);
     try {
-      const task = createTaskContext({ task: lease.task, past, replay, keyring, effects: this });
+      const reader = fileReader(this.#core.files, this.#patience);
+      const task = createTaskContext({
+        task: lease.task,
+        past,
+        replay,
+        keyring,
+        reader,
+        effects: this,
+      });
       this.#complete(await this.#agent.run(task));
     } catch (error) {
       this.#fail(error);
@@ -121,9 +127,9 @@ export class Run implements Tenant, Effects {
   }
 
   conversation(name: string): void {
-    const fn = async (): Promise<string> =>
-      JSON.stringify(await readConversation(this.#core, this.#lease.task));
-    this.#begin({ operation: "conversation", name, fn, retry: UNTIL_THE_STORE_IS_BACK });
+    const read = (): Promise<Message[]> => readConversation(this.#core, this.#lease.task);
+    const fn = (): Promise<string> => patiently(read, this.#patience).then(JSON.stringify);
+    this.#begin({ operation: "conversation", name, fn });
   }
 
   sleep(name: string, duration: number): void {
@@ -136,19 +142,29 @@ export class Run implements Tenant, Effects {
   }
 
   ask(question: Question): void {
-    this.#refuseLarge(JSON.stringify(question.prompt), `The prompt of "${question.name}"`);
-    this.#holding(() => this.#waits.ask(question));
+    const { files } = this.#core;
+    const { prompt } = question;
+    const stored = files.areInline(prompt)
+      ? prompt
+      : files.absorb(this.#lease.task.id, prompt, this.#patience);
+    this.#whenStored(stored, (prompt) => {
+      this.#refuseLarge(JSON.stringify(prompt), `The prompt of "${question.name}"`);
+      this.#holding(() => this.#waits.ask({ ...question, prompt }));
+    });
   }
 
-  artifact(name: string, parts: Part[], options: ArtifactOptions): void {
-    const { event, log } = this.#artifacts.whole(name, parts, options);
+  artifact(name: string, content: Incoming[], options: ArtifactOptions): void {
     const checkpoint: Checkpoint = {
       kind: "value",
       operation: "artifact",
       name,
       artifacts: [name],
     };
-    this.#holding(() => this.#record(checkpoint, [event]).then(log));
+    const artifact = this.#artifacts.open(name, options);
+    this.#whenStored(artifact.prepare(content, this.#patience), (parts) => {
+      const event = artifact.chunk(parts, true);
+      this.#holding(() => this.#record(checkpoint, [event]).then(() => artifact.log()));
+    });
   }
 
   progress(text: string): Promise<void> {
@@ -176,9 +192,17 @@ export class Run implements Tenant, Effects {
     const ending: Ending = { state: "TASK_STATE_COMPLETED" };
     if (result === undefined) return this.end(ending);
 
-    const parts = toParts(result as Content, "What run returned");
-    const { event, log } = this.#artifacts.whole("result", parts, {});
-    this.end(ending, { events: [event] }, log);
+    const content = toIncoming(result as Content, "What run returned");
+    const artifact = this.#artifacts.open("result", {});
+    this.#whenStored(artifact.prepare(content, this.#patience), (parts) => {
+      this.end(ending, { events: [artifact.chunk(parts, true)] }, () => artifact.log());
+    });
+  }
+
+  /** At once, if there is no large file to store. One that the store refuses fails the task. */
+  #whenStored(parts: Part[] | Promise<Part[]>, use: (parts: Part[]) => void): void {
+    if (Array.isArray(parts)) use(parts);
+    else parts.then(use).catch((error) => this.#fail(error));
   }
 
   #fail(thrown: unknown): void {
@@ -200,8 +224,12 @@ export class Run implements Tenant, Effects {
     this.#holding(() => {
       const delay = this.#replay.delayOf(call.name);
       if (delay?.kind !== "retry") this.#steps.run(call, 1);
-      else this.#waits.at(delay.until, () => this.#steps.run(call, delay.attempt));
+      else this.#at(delay.until, () => this.#steps.run(call, delay.attempt));
     });
+  }
+
+  #at(time: number, start: () => void): void {
+    this.#waits.at(time, () => this.#holding(start));
   }
 
   #record(checkpoint: Checkpoint, events?: Change["events"]): Promise<boolean> {

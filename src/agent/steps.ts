@@ -11,7 +11,6 @@ import { AgentError, recordError, STEP_TIMEOUT } from "./errors.ts";
 import type { Retry, StepSettings } from "./options.ts";
 import { store } from "./stored-value.ts";
 import type { Step } from "./task.ts";
-import type { Waits } from "./waits.ts";
 
 const DEFAULT_MAX_DELAY_MS: number = 60_000;
 
@@ -27,7 +26,8 @@ export interface StepCall extends StepSettings {
 export interface StepHost {
   core: Core;
   lease: Lease;
-  waits: Waits;
+  /** Calls `start` at that time, once the lease is sure to be held. */
+  at(time: number, start: () => void): void;
   keyring: Keyring;
   output: StepOutput;
 }
@@ -71,7 +71,7 @@ export class Steps {
     );
 
     enclosing
-      .run(attempt, async () => call.fn(attempt.step))
+      .run(attempt, () => attempt.run(call.fn))
       .then(
         (result) => this.#finish(attempt) && this.#recordResult(call, attempt, result),
         (error) => this.#finish(attempt) && this.#recordFailure(call, attempt, error),
@@ -128,7 +128,7 @@ export class Steps {
   }
 
   #recordFailure(call: StepCall, attempt: Attempt, thrown: unknown): void {
-    const { core, lease, waits, keyring, output } = this.#host;
+    const { core, lease, at, keyring, output } = this.#host;
     const { operation, name } = call;
     const { usage, step } = attempt;
     for (const artifact of attempt.opened) output.artifacts.abandon(artifact.name);
@@ -142,7 +142,7 @@ export class Steps {
         : { kind: "retry", name, until, attempt: step.attempt + 1, error, usage };
 
     lease.write({ checkpoints: [checkpoint], progressed: true }).then(() => {
-      if (delay !== undefined) waits.at(until, () => this.run(call, step.attempt + 1));
+      if (delay !== undefined) at(until, () => this.run(call, step.attempt + 1));
     });
   }
 }

@@ -4,7 +4,7 @@ import { type DevalueError, parse, stringify } from "devalue";
 import type { Part } from "../protocol/types.ts";
 import { type Keyring, Secret } from "./credential.ts";
 import { AgentError } from "./errors.ts";
-import { InputFile } from "./input.ts";
+import { type FileReader, InputFile } from "./input.ts";
 
 const BUILT_INS: readonly (new (...args: never[]) => object)[] = [Array, Map, Set, Date, RegExp];
 
@@ -36,10 +36,10 @@ export function store(value: unknown, what: string): string {
   }
 }
 
-export function restore(stored: string, keyring: Keyring): unknown {
+export function restore(stored: string, keyring: Keyring, reader: FileReader): unknown {
   return parse(stored, {
     Secret: ([name]: [string]) => keyring.get(name),
-    File: (part: Part) => new InputFile(part),
+    File: (part: Part) => new InputFile(part, reader),
     Buffer: ([base64]: [string]) => Buffer.from(base64, "base64"),
     Bytes: ([base64]: [string]) => new Uint8Array(Buffer.from(base64, "base64")),
   });

@@ -95,8 +95,11 @@ export interface Step {
 }
 
 export interface ArtifactWriter {
-  /** Resolves once the chunk is buffered, which takes longer if the log is behind. */
-  append(chunk: string | Uint8Array | Part | Part[]): Promise<void>;
+  /**
+   * Resolves once the chunk is buffered, which takes longer if the log is behind. A stream of
+   * bytes becomes one file part, of any size, and is never held whole in memory.
+   */
+  append(chunk: string | Uint8Array | AsyncIterable<Uint8Array> | Part | Part[]): Promise<void>;
 }
 
 export interface ArtifactOptions {

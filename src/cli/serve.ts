@@ -4,6 +4,7 @@ import { banner } from "./banner.ts";
 
 type Flags = Pick<Config, "port" | "host" | "store" | "publicUrl" | "lease" | "log"> & {
   config?: string;
+  retain?: string;
 };
 
 export function addServe(program: Command): void {
@@ -19,6 +20,10 @@ export function addServe(program: Command): void {
     )
     .option("--public-url <url>", "the address that callers use, behind a proxy")
     .option("--lease <duration>", "how long a dead node keeps its tasks (default: 10s)")
+    .option(
+      "--retain <duration>",
+      "remove finished tasks this long after they end (default: never)",
+    )
     .option("--log <level>", "debug, info, warn, error or silent (default: info)")
     .option("--config <file>", "options file (default: longhaul.config.ts, if there is one)")
     .action(run);
@@ -29,7 +34,10 @@ function portNumber(text: string): number {
   return text.trim() ? Number(text) : Number.NaN;
 }
 
-async function run(files: string[], { config: configFile, ...flags }: Flags): Promise<void> {
+async function run(
+  files: string[],
+  { config: configFile, retain, ...flags }: Flags,
+): Promise<void> {
   // Loaded here, so that no other command pays for the server.
   const { Loader } = await import("./load.ts");
   const { serve } = await import("../server/serve.ts");
@@ -42,6 +50,7 @@ async function run(files: string[], { config: configFile, ...flags }: Flags): Pr
   const server = await serve({
     ...config,
     ...flags,
+    ...(retain !== undefined && { retention: [{ after: retain }] }),
     agents: [...agents, ...(config.agents ?? [])],
   });
 

@@ -20,6 +20,18 @@ export const DISCARD_KEY: string = "urn:longhaul:discard";
 /** On a snapshot: the events after the subscriber's cursor could not be replayed. */
 export const GAP_KEY: string = "urn:longhaul:gap";
 
+/** What the server deletes, and when. A server that deletes nothing does not declare it. */
+export const RETENTION_EXTENSION: string = "urn:longhaul:retention";
+
+/** On a large file part that is sent as a link: its `FileInfo`. */
+export const FILE_KEY: string = "urn:longhaul:file";
+
+export interface FileInfo {
+  size: number;
+  /** In hex. */
+  sha256: string;
+}
+
 export interface QuestionInfo {
   name: string;
   expiresAt: string;

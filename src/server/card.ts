@@ -1,7 +1,13 @@
 import type { AgentSettings } from "../agent/define.ts";
 import { type AgentCard, type AgentExtension, PROTOCOL_VERSION } from "../protocol/card.ts";
-import { DEDUPLICATION_EXTENSION, REPLAY_EXTENSION } from "../protocol/extensions.ts";
+import {
+  DEDUPLICATION_EXTENSION,
+  REPLAY_EXTENSION,
+  RETENTION_EXTENSION,
+} from "../protocol/extensions.ts";
 import { DEDUPLICATION_WINDOW_MS } from "../tasks/deduplication.ts";
+import { policiesFor, type RetentionPolicy } from "../tasks/retention.ts";
+import type { Settings } from "./options.ts";
 
 const REPLAY: AgentExtension = {
   uri: REPLAY_EXTENSION,
@@ -20,7 +26,7 @@ export function agentPath(name: string): string {
   return `/agents/${name}`;
 }
 
-export function agentCard(agent: AgentSettings, baseUrl: string): AgentCard {
+export function agentCard(agent: AgentSettings, baseUrl: string, settings: Settings): AgentCard {
   const { name, description, version, provider, documentationUrl, iconUrl } = agent;
   const url = baseUrl + agentPath(name);
 
@@ -43,6 +49,7 @@ export function agentCard(agent: AgentSettings, baseUrl: string): AgentCard {
       extensions: [
         REPLAY,
         ...(agent.deduplicate ? [DEDUPLICATION] : []),
+        ...retention(policiesFor(settings.retention, name)),
         ...(agent.extensions ?? []),
       ],
     },
@@ -51,4 +58,15 @@ export function agentCard(agent: AgentSettings, baseUrl: string): AgentCard {
     // The specification requires at least one.
     skills: agent.skills?.length ? agent.skills : [{ id: name, name, description, tags: [name] }],
   };
+}
+
+function retention(given: readonly RetentionPolicy[]): AgentExtension[] {
+  const policies = given.map(({ after, onlyIfReceived }) => ({
+    afterSeconds: after / 1000,
+    onlyIfReceived,
+  }));
+  const description = "A finished task is removed once any of these policies applies to it";
+  return policies.length > 0
+    ? [{ uri: RETENTION_EXTENSION, description, params: { policies } }]
+    : [];
 }

@@ -26,7 +26,7 @@ export class EventStream {
   #head: WireEvent[];
   readonly #subscription: Subscription | undefined;
   readonly #endsAt: (state: TaskState) => boolean;
-  #hasEnded: boolean = false;
+  #finalState: TaskState | undefined;
 
   constructor(
     head: WireEvent[],
@@ -40,18 +40,22 @@ export class EventStream {
 
   /** It has reached its final state, as opposed to being cut short by a shutdown or a hang-up. */
   get hasEnded(): boolean {
-    return this.#hasEnded;
+    return this.#finalState !== undefined;
+  }
+
+  get finalState(): TaskState | undefined {
+    return this.#finalState;
   }
 
   /** As many events as are ready; undefined after the last. */
   async next(): Promise<WireEvent[] | undefined> {
-    if (this.#hasEnded) return undefined;
+    if (this.hasEnded) return undefined;
     const events = this.#head.length > 0 ? this.#head : await this.#subscription?.next();
     this.#head = [];
 
     const last = events?.findIndex(({ state }) => state && this.#endsAt(state)) ?? -1;
     if (last < 0) return events;
-    this.#hasEnded = true;
+    this.#finalState = events?.[last]?.state;
     this.#subscription?.close();
     return events?.slice(0, last + 1);
   }

@@ -7,6 +7,14 @@ import type { Duration } from "../protocol/duration.ts";
 import { DEFAULT_STORE } from "../store/location.ts";
 import type { Caller } from "../tasks/caller.ts";
 import { DEFAULT_LIMITS, type Limits } from "../tasks/limits.ts";
+import type { RetentionPolicy } from "../tasks/retention.ts";
+import {
+  type FileChoices,
+  type FileOptions,
+  fileOptions,
+  type RetentionOptions,
+  retentionOptions,
+} from "./storage-options.ts";
 
 export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 
@@ -40,6 +48,9 @@ export interface ServeOptions {
   /** Without it, every caller is anonymous. */
   authenticate?: Authenticate;
   limits?: Partial<Limits>;
+  files?: FileOptions;
+  /** When finished tasks are removed. By default, never. */
+  retention?: RetentionOptions[];
   /** A level for JSON lines on standard error, or a pino logger of your own. Default `"info"`. */
   log?: LogLevel | Logger;
 }
@@ -48,11 +59,13 @@ export interface ServeOptions {
 export type Config = Partial<ServeOptions>;
 
 /** The options with their defaults filled in and their durations in milliseconds. */
-export type Settings = ServeOptions &
+export type Settings = Omit<ServeOptions, "retention"> &
   Required<Pick<ServeOptions, "port" | "host" | "store" | "log">> & {
     lease: number;
     heartbeat: number;
     limits: Limits;
+    files: FileChoices;
+    retention: RetentionPolicy[];
   };
 
 const limits: z.ZodType<Limits> = z
@@ -85,6 +98,8 @@ const settingsSchema: z.ZodType<Settings> = z.strictObject({
   secret: z.string().min(1).optional(),
   authenticate: callback<Authenticate>().optional(),
   limits,
+  files: fileOptions,
+  retention: retentionOptions,
   log: z
     .union([z.enum(LOG_LEVELS), z.custom<Logger>(isLogger)], {
       error: `Use a pino logger or one of ${LOG_LEVELS.join(", ")}`,

@@ -7,6 +7,7 @@ import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../tasks/clock.ts";
 import { createCore } from "../tasks/core.ts";
+import type { RetentionPolicy } from "../tasks/retention.ts";
 import { Runtime, type Stranded } from "../tasks/runtime.ts";
 import { agentPath } from "./card.ts";
 import { listen } from "./http/listener.ts";
@@ -56,9 +57,13 @@ export async function serveFrom(
 
 async function start(store: Store, settings: Settings, clock: Clock): Promise<Server> {
   const agents = distinctAgents(settings.agents);
+  refuseUnknownAgents(settings.retention, agents);
   const vault = await openVault(store, parseLocation(settings.store), settings.secret);
   const log = createLogger(settings.log);
-  const core = createCore({ store, vault, clock, log, limits: settings.limits });
+  const { s3, ...files } = settings.files;
+  const shelf = s3 && (await (await import("../store/blobs/s3.ts")).S3Shelf.open(s3));
+  const fileSettings = { ...files, shelf };
+  const core = createCore({ store, vault, clock, log, limits: settings.limits, fileSettings });
 
   const served = agents.map((agent) => ({ agent, handler: createHandler(core, agent) }));
   const handlers = served.map(({ handler }) => handler);
@@ -73,12 +78,14 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
 
   // No task runs until the port is ours.
   const listener = await listen(runtime, services, settings);
-  runtime.start();
+  core.files.links.baseUrl = settings.publicUrl ?? listener.url;
+  runtime.start(settings.retention);
 
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     await runtime.stop();
     await listener.close();
+    await runtime.retention.flushReceipts().catch(() => {});
     await store.close();
   };
 
@@ -111,4 +118,18 @@ function distinctAgents(definitions: readonly Agent[]): AgentSettings[] {
     }
   }
   return agents;
+}
+
+/** A misspelt name would leave that agent under the general policy, which may be a shorter one. */
+function refuseUnknownAgents(policies: readonly RetentionPolicy[], agents: readonly Agent[]): void {
+  const names = agents.map(({ name }) => name);
+  const stray = policies.find(({ agent }) => agent !== undefined && !names.includes(agent));
+  if (!stray) return;
+  throw new LonghaulError(
+    "INVALID_OPTION",
+    `A retention policy names "${stray.agent}", which is not served`,
+    {
+      hint: `The agents are ${names.join(", ")}`,
+    },
+  );
 }

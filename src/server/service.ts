@@ -95,30 +95,31 @@ export class Service {
       head.push(wireEvent({ task: snapshot }, task.generation));
     }
 
-    const stream = new EventStream(head, subscription);
+    const stream = this.#receipted(task.id, new EventStream(head, subscription), call);
     if (cursor !== undefined) stream.extensions = [REPLAY_EXTENSION];
     return stream;
   }
 
   async getTask(params: unknown, call: Call): Promise<Task> {
     const { id, historyLength } = read(requests.getTaskRequest, params);
-    return this.#snapshot(await this.#find(id, call), historyLength);
+    return this.#delivered(await this.#snapshot(await this.#find(id, call), historyLength), call);
   }
 
-  listTasks(params: unknown, { principal }: Call): Promise<ListTasksResponse> {
-    const scope = principal.isStranger
-      ? undefined
-      : { owner: principal.owner, agent: this.agent.name };
-    return listTasks(this.#runtime.core, scope, read(requests.listTasksRequest, params));
+  async listTasks(params: unknown, call: Call): Promise<ListTasksResponse> {
+    const request = read(requests.listTasksRequest, params);
+    const { isStranger, owner } = call.principal;
+    const scope = isStranger ? undefined : { owner, agent: this.agent.name };
+    const page = await listTasks(this.#runtime.core, scope, request);
+    if (request.includeArtifacts) for (const task of page.tasks) this.#delivered(task, call);
+    return page;
   }
 
   async cancelTask(params: unknown, call: Call): Promise<Task> {
     const { id, metadata } = read(requests.cancelTaskRequest, params);
     const reason = typeof metadata?.reason === "string" ? metadata.reason : undefined;
     const task = await this.#find(id, call);
-    return this.#snapshot(
-      await this.#runtime.endings.cancel(task, call.principal.caller.id, reason),
-    );
+    const cancelled = await this.#runtime.endings.cancel(task, call.principal.caller.id, reason);
+    return this.#delivered(await this.#snapshot(cancelled), call);
   }
 
   async supplyCredential(params: unknown, { principal }: Call): Promise<Task> {
@@ -131,6 +132,7 @@ export class Service {
     if (this.#runtime.isStopping) throw shuttingDown();
     requireExtensions(this.agent, call.extensions);
     requireSize(this.#runtime.core.limits, request.message);
+    this.#runtime.core.files.refuseExpired(request.message.parts);
     if (request.configuration?.taskPushNotificationConfig) throw pushNotSupported();
 
     const { taskId } = request.message;
@@ -162,13 +164,14 @@ export class Service {
     // A new task's first event is its snapshot, so nothing has to be read back.
     if (subscription && historyLength === undefined) {
       call.onClose(() => subscription.close());
-      return new EventStream([], subscription, endsAt);
+      return this.#receipted(task.id, new EventStream([], subscription, endsAt), call);
     }
 
     subscription?.close();
     const rest = this.#subscribe(task.id, task.generation, call);
     const snapshot = await this.#snapshot(task, historyLength);
-    return new EventStream([wireEvent({ task: snapshot }, task.generation)], rest, endsAt);
+    const head = [wireEvent({ task: snapshot }, task.generation)];
+    return this.#receipted(task.id, new EventStream(head, rest, endsAt), call);
   }
 
   #subscribe(taskId: string, after: number, call: Call): Subscription {
@@ -177,6 +180,21 @@ export class Service {
     subscription.fallBehind();
     call.onClose(() => subscription.close());
     return subscription;
+  }
+
+  /** Retention waits until a caller has been sent the finished task. */
+  #delivered(task: Task, call: Call): Task {
+    if (isTerminal(task.status.state))
+      call.onDelivered(() => this.#runtime.retention.received(task.id));
+    return task;
+  }
+
+  #receipted(taskId: string, stream: EventStream, call: Call): EventStream {
+    call.onDelivered(() => {
+      if (stream.finalState && isTerminal(stream.finalState))
+        this.#runtime.retention.received(taskId);
+    });
+    return stream;
   }
 
   #find(id: string, call: Call): Promise<TaskRow> {

@@ -26,6 +26,8 @@ export interface Adapter {
 
   /** The time that leases are measured by. */
   now(): RawBuilder<number>;
+  /** A condition that always holds, and makes its statement as durable as a commit. */
+  durably(): RawBuilder<boolean>;
   /** `column` is one of `values`, however many there are. */
   isAnyOf(column: string, values: readonly string[]): RawBuilder<boolean>;
   /** Ends a SELECT so that it locks its rows, waiting for or skipping those that are locked. */

@@ -63,6 +63,8 @@ export interface CommitValues {
   /** The length of the lease for `hold`, the time for `release`. */
   due: number | null;
   progressed: number;
+  sendKey: string | null;
+  parentId: string | null;
 }
 
 export function commitValues(commit: TaskCommit): CommitValues {
@@ -82,6 +84,8 @@ export function commitValues(commit: TaskCommit): CommitValues {
     holder: hold?.holder ?? null,
     due: hold?.leaseMs ?? (schedule?.kind === "release" ? schedule.dueAt : null),
     progressed: commit.progressed ? 1 : 0,
+    sendKey: commit.sendKey ?? null,
+    parentId: commit.create?.parentId ?? null,
   };
 }
 
@@ -93,11 +97,12 @@ export function creationSql(v: Reference): { columns: string; values: string } {
   return {
     columns: `id, agent, revision, owner, caller, context_id, created_at, deadline_at,
       partial_artifacts, state, status_at, question, generation, version, written,
-      holder, epoch, claimed_at, due_at, crashes, lifetime`,
+      holder, epoch, claimed_at, due_at, crashes, lifetime, parent_id, sent_at, received, has_children`,
     values: `${v("taskId")}, ${v("agent")}, ${v("revision")}, ${v("owner")}, ${v("caller")},
       ${v("contextId")}, ${v("createdAt")}, ${v("deadlineAt")}, ${v("partialArtifacts")},
       ${v("state")}, ${v("statusAt")}, ${v("question")}, ${v("eventCount")}, 1, 0,
-      ${v("holder")}, 1, ${v("now")}, ${dueSql(v, v("now"))}, 0, 0`,
+      ${v("holder")}, 1, ${v("now")}, ${dueSql(v, v("now"))}, 0, 0,
+      ${v("parentId")}, ${sentSql(v, "0")}, 0, 0`,
   };
 }
 
@@ -117,7 +122,8 @@ export function updateSql(v: Reference): { set: string; where: string } {
       epoch = CASE WHEN ${v("schedule")} = 'hold' THEN t.epoch + 1 ELSE t.epoch END,
       claimed_at = CASE WHEN ${v("schedule")} = 'hold' THEN ${v("now")} ELSE t.claimed_at END,
       due_at = ${dueSql(v, woken)},
-      crashes = CASE WHEN ${v("progressed")} = 1 THEN 0 ELSE t.crashes END`,
+      crashes = CASE WHEN ${v("progressed")} = 1 THEN 0 ELSE t.crashes END,
+      sent_at = ${sentSql(v, "t.sent_at")}`,
     where: `t.id = ${v("taskId")}
       AND t.state NOT IN (${TERMINAL_STATES.map((state) => `'${state}'`).join()})
       AND (${v("ifVersion")} IS NULL OR t.version = ${v("ifVersion")})
@@ -131,4 +137,8 @@ function dueSql(v: Reference, otherwise: string): string {
     WHEN 'release' THEN ${v("due")}
     WHEN 'end' THEN NULL
     ELSE ${otherwise} END`;
+}
+
+function sentSql(v: Reference, otherwise: string): string {
+  return `CASE WHEN ${v("sendKey")} IS NULL THEN ${otherwise} ELSE ${v("now")} END`;
 }

@@ -15,6 +15,8 @@ export interface NewTask {
   createdAt: number;
   deadlineAt: number | null;
   partialArtifacts: "keep" | "discard";
+  /** The task that this one does work for. */
+  parentId?: string | null;
 }
 
 export interface TaskRow extends NewTask {
@@ -40,6 +42,12 @@ export interface TaskRow extends NewTask {
   crashes: number;
   /** How long, at most, the last of those leases was held. */
   lifetime: number;
+  /** When the last send that could be repeated was accepted, or 0. */
+  sentAt: number;
+  /** 1 from when it first delegates until its children have been told that it has ended. */
+  hasChildren: number;
+  /** 1 once its caller has been sent the task as it ended. */
+  received: number;
 }
 
 /** The events of one commit, one to a line. */
@@ -85,7 +93,24 @@ export interface ReplyRow {
   payload: string;
 }
 
+export interface BlobRow {
+  id: string;
+  /** The task or reply that it goes with. */
+  ownerId: string;
+  /** Its file name and media type, in JSON. */
+  label: string;
+  shelf: string;
+  pieceBytes: number;
+  size: number;
+  /** Null until every piece is written. */
+  sha256: string | null;
+  /** When to see whether it belongs to anything. Removing its owner sets this to 0. */
+  checkAt: number | null;
+}
+
 export interface Tables {
+  blobs: BlobRow;
+  blobPieces: { blobId: string; place: number; bytes: Uint8Array };
   tasks: TaskRow;
   events: EventsRow;
   checkpoints: CheckpointsRow;

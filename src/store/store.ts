@@ -1,7 +1,11 @@
 import type { Adapter, Hints } from "./adapter.ts";
+import { BlobQueries } from "./blobs/catalogue.ts";
+import { DatabaseShelf } from "./blobs/database.ts";
+import type { Shelf } from "./blobs/shelf.ts";
 import type { Commit, Outcome } from "./commit.ts";
 import { LeaseQueries } from "./leases.ts";
 import { LogQueries } from "./log.ts";
+import { RetentionQueries } from "./retention.ts";
 import { SendQueries } from "./sends.ts";
 import { SettingQueries } from "./settings.ts";
 import { TaskQueries } from "./tasks.ts";
@@ -13,6 +17,9 @@ export class Store {
   readonly leases: LeaseQueries;
   readonly sends: SendQueries;
   readonly settings: SettingQueries;
+  readonly blobs: BlobQueries;
+  readonly shelf: Shelf;
+  readonly retention: RetentionQueries;
   readonly hints: Hints | undefined;
   readonly #adapter: Adapter;
 
@@ -22,6 +29,9 @@ export class Store {
     this.leases = new LeaseQueries(adapter);
     this.sends = new SendQueries(adapter);
     this.settings = new SettingQueries(adapter);
+    this.blobs = new BlobQueries(adapter);
+    this.shelf = new DatabaseShelf(adapter);
+    this.retention = new RetentionQueries(adapter);
     this.hints = adapter.hints;
     this.#adapter = adapter;
   }

@@ -107,7 +107,8 @@ export class Answers {
     }
 
     const value = question.hasSchema ? await this.#check(task, name, message) : undefined;
-    return { checkpoints: [{ kind: "answer", operation, name, message, value }], shown: message };
+    const shown = { ...message, parts: await this.#core.files.absorb(task.id, message.parts) };
+    return { checkpoints: [{ kind: "answer", operation, name, message: shown, value }], shown };
   }
 
   async #check(task: TaskRow, name: string, message: Message): Promise<string | undefined> {

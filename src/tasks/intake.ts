@@ -30,6 +30,8 @@ export interface Exchange {
 }
 
 interface Send {
+  /** Of the task or reply that it will become. */
+  id: string;
   principal: Principal;
   request: SendMessageRequest;
   contextId: string;
@@ -67,7 +69,8 @@ export class Intake {
     }
 
     const key = sendKey(this.#core, this.#handler, principal, request);
-    const send = { principal, request, key, contextId: chosen ?? newContextId(clock.now(), vault) };
+    const contextId = chosen ?? newContextId(clock.now(), vault);
+    const send: Send = { id: newId(clock.now()), principal, request, key, contextId };
 
     // Writing first and looking only on a collision spares new sends a query.
     for (;;) {
@@ -90,7 +93,7 @@ export class Intake {
   }
 
   async #reply(send: Send, signal: AbortSignal): Promise<Admission | undefined> {
-    const { principal, request, contextId, key } = send;
+    const { id, principal, request, contextId, key } = send;
     const parts = await this.#handler.reply?.(request, {
       caller: principal.caller,
       contextId,
@@ -98,13 +101,19 @@ export class Intake {
     });
     if (!parts) return this.#create(send);
 
-    const reply: Message = { messageId: randomUUID(), role: "ROLE_AGENT", parts, contextId };
-    const exchange: Exchange = { message: { ...request.message, contextId }, reply };
+    const { files } = this.#core;
+    const stored = async (message: Message): Promise<Message> => ({
+      ...message,
+      contextId,
+      parts: await files.absorb(id, message.parts),
+    });
+    const reply = await stored({ messageId: randomUUID(), role: "ROLE_AGENT", parts });
+    const exchange: Exchange = { message: await stored(request.message), reply };
     const createdAt = this.#core.clock.now();
     const outcome = await this.#core.committer.commitReply({
       sendKey: key,
       reply: {
-        id: newId(createdAt),
+        id,
         agent: this.#handler.agent,
         owner: principal.owner,
         contextId,
@@ -117,6 +126,26 @@ export class Intake {
 
   /** Undefined if the send is a repeat. */
   async #create(send: Send): Promise<Admission | undefined> {
+    const { files } = this.#core;
+    const { message } = send.request;
+    if (files.areInline(message.parts)) return this.#enqueue(send);
+
+    const original = await this.#original(send.key);
+    if (original) return original;
+    try {
+      const parts = await files.absorb(send.id, message.parts);
+      return await this.#enqueue({
+        ...send,
+        request: { ...send.request, message: { ...message, parts } },
+      });
+    } catch (error) {
+      // After any other error the task may exist, so its files are left for the sweep to judge.
+      if ((error as ProtocolError).code === "OVERLOADED") await files.discard(send.id);
+      throw error;
+    }
+  }
+
+  async #enqueue(send: Send): Promise<Admission | undefined> {
     if (this.#worker.reserve(this.#handler)) return this.#commitTask(send, true);
 
     // A repeat adds no load, so it is answered even when the backlog is full.
@@ -155,11 +184,11 @@ export class Intake {
     return { kind: "task", task: { id: task.id, generation: 1 }, subscription };
   }
 
-  #newTask({ principal, contextId }: Send): NewTask {
+  #newTask({ id, principal, contextId }: Send): NewTask {
     const { agent, revision, deadlineMs, partialArtifacts } = this.#handler;
     const createdAt = this.#core.clock.now();
     return {
-      id: newId(createdAt),
+      id,
       agent,
       revision,
       owner: principal.owner,

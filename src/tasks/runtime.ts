@@ -7,6 +7,7 @@ import { Endings } from "./endings.ts";
 import type { Handler } from "./handler.ts";
 import { Intake } from "./intake.ts";
 import { followPeers } from "./peers.ts";
+import { Retention, type RetentionPolicy } from "./retention.ts";
 import { Worker } from "./worker.ts";
 
 const SWEEP_MS: number = 60_000;
@@ -20,12 +21,16 @@ export class Runtime {
   readonly core: Core;
   readonly answers: Answers;
   readonly endings: Endings;
+  readonly retention: Retention;
   readonly #worker: Worker;
+  readonly #agents: readonly string[];
   #isStopping: boolean = false;
 
   constructor(core: Core, handlers: readonly Handler[], leaseMs: number) {
     this.core = core;
     this.#worker = new Worker(core, handlers, leaseMs);
+    this.#agents = handlers.map((handler) => handler.agent);
+    this.retention = new Retention(core);
     this.answers = new Answers(core, this.#worker);
     this.endings = new Endings(core, this.#worker);
   }
@@ -38,7 +43,9 @@ export class Runtime {
     return new Intake(this.core, this.#worker, this.endings, handler);
   }
 
-  start(): void {
+  start(policies: readonly RetentionPolicy[]): void {
+    this.retention.start(policies, this.#agents);
+    this.core.files.start(this.core.scheduler);
     this.endings.start();
     this.#worker.start();
     followPeers(this.core, this.#worker);

@@ -96,7 +96,7 @@ async function mortalServer(run, crashes) {
     const tamper = (adapter) => ({
       ...adapter,
       async commit(batch) {
-        const turn = commits++;
+        const turn = node.isSpared ? commits - 1 : commits++;
         if (!crash || turn < crash.afterCommits) return adapter.commit(batch);
         if (turn === crash.afterCommits) {
           if (crash.wasApplied) await adapter.commit(batch);
@@ -167,6 +167,7 @@ test("promises 1 to 4 hold through random programs, cancels and crashes", {
     const node = await mortalServer(interpreter(world), crashes);
     // 3: accepted work ends, or `follow` gives up.
     const callers = await Promise.all(tasks.map((task) => follow(node, task)));
+    node.isSpared = true;
     const { wire, server } = await node.current;
     expect((await wire.rpc("ListTasks", {})).totalSize).toBe(tasks.length);
 

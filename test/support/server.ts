@@ -63,6 +63,10 @@ export function inspectStore({ adapter }) {
   return new Store(adapter);
 }
 
+export async function countRows({ adapter: { db } }, table) {
+  return (await db.selectFrom(table).select(db.fn.countAll().as("count")).executeTakeFirst()).count;
+}
+
 /** Every row of a running server's store, as text to search. */
 export async function dumpStore({ adapter: { db }, store }) {
   const { schema } = parseLocation(store);

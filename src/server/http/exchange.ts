@@ -9,6 +9,7 @@ import type { Service } from "../service.ts";
 import type { Binding, Envelope } from "./binding.ts";
 import { notJson, readBody } from "./body.ts";
 import { forCaller } from "./errors.ts";
+import type { Gate } from "./gate.ts";
 import { sendEvents } from "./sse.ts";
 
 const RETRY_AFTER_SECONDS: number = 1;
@@ -16,9 +17,11 @@ const RETRY_AFTER_SECONDS: number = 1;
 /** Takes HTTP requests through a binding to a service, and carries the results back. */
 export class Exchange {
   readonly #core: Core;
+  readonly #gate: Gate;
   readonly #heartbeatMs: number;
 
-  constructor(core: Core, heartbeatMs: number) {
+  constructor(core: Core, gate: Gate, heartbeatMs: number) {
+    this.#gate = gate;
     this.#core = core;
     this.#heartbeatMs = heartbeatMs;
   }
@@ -29,7 +32,9 @@ export class Exchange {
     request: FastifyRequest,
     reply: FastifyReply,
   ): Promise<void> {
-    const { limits, log } = this.#core;
+    const { limits, log, files } = this.#core;
+    const present = (json: string): string =>
+      files.links.present(json, this.#gate.baseUrl(request.raw));
     const body = readBody(request, limits.jsonDepth);
     const envelope = binding.envelope(request, body);
 
@@ -40,13 +45,14 @@ export class Exchange {
       if (result instanceof EventStream) {
         await sendEvents(reply.hijack().raw, result, {
           envelope,
+          present,
           heartbeatMs: this.#heartbeatMs,
           describe: (error) => envelope.error(forCaller(error, log)).json,
         });
       } else {
         reply
           .type(envelope.contentType)
-          .send(envelope.prefix + JSON.stringify(result) + envelope.suffix);
+          .send(envelope.prefix + present(JSON.stringify(result)) + envelope.suffix);
       }
     } catch (error) {
       // Work that stopped because its caller hung up has not failed.
@@ -88,6 +94,8 @@ export class Exchange {
 }
 
 function callOf(request: FastifyRequest, { raw: response }: FastifyReply): Call {
+  // One for each task on a page.
+  response.setMaxListeners(0);
   const headers = request.headers as Record<string, string | undefined>;
   const inQuery = (request.query as Record<string, unknown>)["A2A-Version"];
 
@@ -96,6 +104,9 @@ function callOf(request: FastifyRequest, { raw: response }: FastifyReply): Call 
     version: headers["a2a-version"] || (inQuery === undefined ? undefined : String(inQuery)),
     extensions: headers["a2a-extensions"]?.split(",").map((uri) => uri.trim()) ?? [],
     cursor: headers["last-event-id"] || undefined,
+    onDelivered(callback) {
+      if (!response.destroyed) response.once("finish", callback);
+    },
     onClose(callback) {
       if (response.destroyed) callback();
       else response.once("close", callback);

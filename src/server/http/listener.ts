@@ -6,6 +6,7 @@ import { agentPath } from "../card.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
 import { Exchange } from "./exchange.ts";
+import { routeFiles } from "./files.ts";
 import { Gate } from "./gate.ts";
 import { routeHealth } from "./health.ts";
 import { restEnvelope } from "./rest.ts";
@@ -54,7 +55,8 @@ function createApp(
   services: readonly Service[],
   settings: Settings,
 ): FastifyInstance {
-  const exchange = new Exchange(runtime.core, settings.heartbeat);
+  const gate = new Gate(settings);
+  const exchange = new Exchange(runtime.core, gate, settings.heartbeat);
   const app = Fastify({
     bodyLimit: settings.limits.requestBytes,
     requestTimeout: REQUEST_TIMEOUT_MS,
@@ -82,8 +84,9 @@ function createApp(
     });
   });
 
-  const site: Site = { app, exchange, gate: new Gate(settings) };
+  const site: Site = { app, exchange, gate, settings };
   routeHealth(app, runtime);
+  routeFiles(app, runtime.core.files);
   routeAgent(site, "", services[0] as Service);
   for (const service of services) routeAgent(site, agentPath(service.agent.name), service);
   return app;

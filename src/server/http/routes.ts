@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { FastifyInstance, HTTPMethods } from "fastify";
 import { CARD_PATH } from "../../protocol/card.ts";
 import { agentCard } from "../card.ts";
+import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
 import type { Binding } from "./binding.ts";
 import type { Exchange } from "./exchange.ts";
@@ -13,15 +14,20 @@ export interface Site {
   app: FastifyInstance;
   gate: Gate;
   exchange: Exchange;
+  settings: Settings;
 }
 
 /** Serves one agent under `prefix`: its card, JSON-RPC at the prefix itself, and HTTP+JSON below it. */
-export function routeAgent({ app, gate, exchange }: Site, prefix: string, service: Service): void {
+export function routeAgent(
+  { app, gate, exchange, settings }: Site,
+  prefix: string,
+  service: Service,
+): void {
   const startedAt = new Date().toUTCString();
 
   app.get(prefix + CARD_PATH, (request, reply) => {
     gate.admit(request.raw);
-    const card = JSON.stringify(agentCard(service.agent, gate.baseUrl(request.raw)));
+    const card = JSON.stringify(agentCard(service.agent, gate.baseUrl(request.raw), settings));
     const etag = `"${createHash("sha256").update(card).digest("base64url")}"`;
     reply.headers({ etag, "last-modified": startedAt, "cache-control": "max-age=60" });
 

@@ -5,6 +5,8 @@ import type { Envelope } from "./binding.ts";
 export interface SseOptions {
   envelope: Envelope;
   heartbeatMs: number;
+  /** Signs the links to large files. */
+  present(frames: string): string;
   /** The JSON to end the stream with if it fails. */
   describe(error: unknown): string;
 }
@@ -13,7 +15,7 @@ export interface SseOptions {
 export async function sendEvents(
   response: ServerResponse,
   stream: EventStream,
-  { envelope, heartbeatMs, describe }: SseOptions,
+  { envelope, heartbeatMs, present, describe }: SseOptions,
 ): Promise<void> {
   response.writeHead(200, {
     "content-type": "text/event-stream",
@@ -35,7 +37,7 @@ export async function sendEvents(
   let last = "";
   try {
     for (let events = await stream.next(); events; events = await stream.next()) {
-      const frames = events.map(frame).join("");
+      const frames = present(events.map(frame).join(""));
       if (stream.hasEnded) last = frames;
       else if (!response.write(frames)) await drained(response);
     }

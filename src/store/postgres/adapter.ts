@@ -2,7 +2,7 @@ import { CamelCasePlugin, Kysely, PostgresDialect, type PostgresPool, sql } from
 import type { Adapter } from "../adapter.ts";
 import type { PostgresLocation } from "../location.ts";
 import type { Tables } from "../rows.ts";
-import { commitBatch, commitFunction, NOW } from "./commit.ts";
+import { commitBatch, commitFunction, DURABLY, NOW } from "./commit.ts";
 import { createPool, withClient } from "./connection.ts";
 import { Notifications } from "./hints.ts";
 import { migrate } from "./migrations.ts";
@@ -26,6 +26,7 @@ export async function openPostgres(location: PostgresLocation): Promise<Adapter>
     hints,
     commit: (batch) => commitBatch(run, `"${schema}".${commit.name}`, batch),
     now: () => sql.raw(NOW),
+    durably: () => sql.raw(DURABLY),
     isAnyOf: (column, values) => sql`${sql.ref(column)} = any(${values})`,
     locking: (mode) => (mode === "skip" ? sql`for update skip locked` : sql`for update`),
     async close() {

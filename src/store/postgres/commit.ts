@@ -11,6 +11,10 @@ import type { Run } from "./connection.ts";
 
 export const NOW: string = "(extract(epoch FROM statement_timestamp()) * 1000)::bigint";
 
+/** Overrides a weaker default for one transaction, since a session's setting would not pass PgBouncer. */
+export const DURABLY: string = `CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
+  THEN set_config('synchronous_commit', 'on', true) = 'on' ELSE true END`;
+
 export interface CommitFunction {
   name: string;
   definition: string;
@@ -46,16 +50,14 @@ export function commitFunction(schema: string): CommitFunction {
       c record;
       now_ms bigint := ${NOW};
     BEGIN
-      IF current_setting('synchronous_commit') IN ('off', 'local') THEN
-        PERFORM set_config('synchronous_commit', 'on', true);
-      END IF;
+      PERFORM ${DURABLY};
 
       FOR c IN SELECT * FROM json_to_recordset(batch) AS batch(
         place integer, kind text, "taskId" text, "ifVersion" bigint, "ifQuestion" text,
         "eventCount" integer, state text, "statusAt" bigint, question text, schedule text,
         holder text, due bigint, progressed integer, agent text, revision text, owner text,
         caller text, "contextId" text, "createdAt" bigint, "deadlineAt" bigint,
-        "partialArtifacts" text, "sendKey" text, "secretName" text, sealed text,
+        "partialArtifacts" text, "parentId" text, "sendKey" text, "secretName" text, sealed text,
         "start" integer, "middle" integer, "end" integer)
       LOOP
         place := c.place;
@@ -131,7 +133,6 @@ export async function commitBatch(
     return Object.assign(commitValues(commit), create, {
       place,
       kind: create ? "task" : "update",
-      sendKey,
       secretName: secret?.name,
       sealed: secret?.sealed,
       start,

@@ -32,12 +32,19 @@ const MIGRATIONS: readonly string[] = [
     claimed_at bigint NOT NULL,
     due_at bigint,
     crashes integer NOT NULL,
-    lifetime bigint NOT NULL
+    lifetime bigint NOT NULL,
+    parent_id text COLLATE "C",
+    sent_at bigint NOT NULL,
+    received integer NOT NULL,
+    has_children integer NOT NULL
   ) WITH (fillfactor = 85, autovacuum_vacuum_scale_factor = 0.02);
   CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
   CREATE INDEX tasks_by_context ON tasks (context_id, status_at, id);
   CREATE INDEX tasks_due ON tasks (agent, revision, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
+  CREATE INDEX tasks_orphaning ON tasks (id) WHERE has_children = 1 AND due_at IS NULL;
+  CREATE INDEX tasks_ended ON tasks (agent, status_at, id) WHERE due_at IS NULL;
   CREATE INDEX tasks_deadline ON tasks (deadline_at)
     WHERE deadline_at IS NOT NULL AND due_at IS NOT NULL;
 
@@ -87,6 +94,44 @@ const MIGRATIONS: readonly string[] = [
     payload text NOT NULL
   );
   CREATE INDEX replies_by_context ON replies (context_id);
+  CREATE INDEX replies_by_age ON replies (agent, created_at);
+
+  CREATE TABLE blobs (
+    id text COLLATE "C" PRIMARY KEY,
+    owner_id text COLLATE "C" NOT NULL,
+    label text NOT NULL,
+    shelf text NOT NULL,
+    piece_bytes integer NOT NULL,
+    size bigint NOT NULL,
+    sha256 text,
+    check_at bigint
+  );
+  CREATE INDEX blobs_by_owner ON blobs (owner_id);
+  CREATE INDEX blobs_to_check ON blobs (check_at) WHERE check_at IS NOT NULL;
+
+  CREATE TABLE blob_pieces (
+    blob_id text COLLATE "C" NOT NULL,
+    place integer NOT NULL,
+    bytes bytea NOT NULL,
+    PRIMARY KEY (blob_id, place)
+  );
+  -- Most large files are compressed already.
+  ALTER TABLE blob_pieces ALTER bytes SET STORAGE EXTERNAL;
+
+  -- Triggers, not foreign keys, which every commit would pay for.
+  CREATE FUNCTION remove_belongings() RETURNS trigger LANGUAGE plpgsql
+    SET search_path FROM CURRENT SET enable_seqscan = off AS $$
+  BEGIN
+    DELETE FROM events WHERE task_id = old.id;
+    DELETE FROM checkpoints WHERE task_id = old.id;
+    DELETE FROM tasks WHERE parent_id = old.id;
+    UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
+    RETURN NULL;
+  END $$;
+  CREATE TRIGGER task_removed AFTER DELETE ON tasks
+    FOR EACH ROW EXECUTE FUNCTION remove_belongings();
+  CREATE TRIGGER reply_removed AFTER DELETE ON replies
+    FOR EACH ROW EXECUTE FUNCTION remove_belongings();
 
   CREATE TABLE settings (name text PRIMARY KEY, value text NOT NULL);
   `,

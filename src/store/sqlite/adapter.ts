@@ -21,6 +21,7 @@ export function openSqlite(path: string | undefined, now: () => number): Adapter
     }),
     commit: async (batch) => commit(batch, now()),
     now: () => sql`${now()}`,
+    durably: () => sql`true`,
     isAnyOf: (column, values) =>
       sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
     locking: () => sql``,

@@ -26,6 +26,8 @@ export function openFile(path: string | undefined): SqliteFile {
     db.pragma("synchronous = FULL");
     // Only macOS needs it: there a plain fsync does not reach the disk.
     db.pragma("fullfsync = ON");
+    // Removing a task removes its children, and they theirs.
+    db.pragma("recursive_triggers = ON");
     db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
     migrate(db, version);
     return { db, close };

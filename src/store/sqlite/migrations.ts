@@ -29,12 +29,19 @@ const MIGRATIONS: readonly string[] = [
     claimed_at INTEGER NOT NULL,
     due_at INTEGER,
     crashes INTEGER NOT NULL,
-    lifetime INTEGER NOT NULL
+    lifetime INTEGER NOT NULL,
+    parent_id TEXT,
+    sent_at INTEGER NOT NULL,
+    received INTEGER NOT NULL,
+    has_children INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
   CREATE INDEX tasks_by_context ON tasks (context_id, owner, agent, status_at, id);
   CREATE INDEX tasks_due ON tasks (agent, revision, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
+  CREATE INDEX tasks_orphaning ON tasks (id) WHERE has_children = 1 AND due_at IS NULL;
+  CREATE INDEX tasks_ended ON tasks (agent, status_at, id) WHERE due_at IS NULL;
   CREATE INDEX tasks_deadline ON tasks (deadline_at)
     WHERE deadline_at IS NOT NULL AND due_at IS NOT NULL;
 
@@ -79,6 +86,38 @@ const MIGRATIONS: readonly string[] = [
     payload TEXT NOT NULL
   ) STRICT;
   CREATE INDEX replies_by_context ON replies (context_id);
+  CREATE INDEX replies_by_age ON replies (agent, created_at);
+
+  CREATE TABLE blobs (
+    id TEXT NOT NULL PRIMARY KEY,
+    owner_id TEXT NOT NULL,
+    label TEXT NOT NULL,
+    shelf TEXT NOT NULL,
+    piece_bytes INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    sha256 TEXT,
+    check_at INTEGER
+  ) STRICT;
+  CREATE INDEX blobs_by_owner ON blobs (owner_id);
+  CREATE INDEX blobs_to_check ON blobs (check_at) WHERE check_at IS NOT NULL;
+
+  CREATE TABLE blob_pieces (
+    blob_id TEXT NOT NULL,
+    place INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (blob_id, place)
+  ) STRICT;
+
+  -- Triggers, not foreign keys, which every commit would pay for.
+  CREATE TRIGGER task_removed AFTER DELETE ON tasks BEGIN
+    DELETE FROM events WHERE task_id = old.id;
+    DELETE FROM checkpoints WHERE task_id = old.id;
+    DELETE FROM tasks WHERE parent_id = old.id;
+    UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
+  END;
+  CREATE TRIGGER reply_removed AFTER DELETE ON replies BEGIN
+    UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
+  END;
 
   CREATE TABLE settings (name TEXT NOT NULL PRIMARY KEY, value TEXT NOT NULL) STRICT;
   `,

@@ -1,0 +1,125 @@
+import { AwsClient } from "aws4fetch";
+import { explain, LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import type { Shelf } from "./shelf.ts";
+
+export interface S3Credentials {
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string;
+}
+
+export interface S3Options {
+  bucket: string;
+  /** Put before every key, such as `longhaul/`. */
+  prefix?: string;
+  /** For storage other than Amazon's. */
+  endpoint?: string;
+  /** Default `AWS_REGION`, then us-east-1. */
+  region?: string;
+  /** Default the `AWS_*` variables. A function, such as an AWS SDK provider, is asked for each request. */
+  credentials?: S3Credentials | (() => Promise<S3Credentials>);
+}
+
+const TIMEOUT_MS: number = 60_000;
+
+/** One object for each piece, so no multipart upload is ever left half done. */
+export class S3Shelf implements Shelf {
+  readonly name: string = "s3";
+  readonly pieceBytes: number = 4 * 1024 * 1024;
+  readonly #options: S3Options;
+  readonly #region: string;
+  readonly #base: string;
+
+  private constructor(options: S3Options) {
+    const { bucket, prefix = "", region = process.env.AWS_REGION ?? "us-east-1" } = options;
+    const endpoint = options.endpoint?.replace(/\/+$/, "") ?? `https://s3.${region}.amazonaws.com`;
+    this.#options = options;
+    this.#region = region;
+    this.#base = `${endpoint}/${`${bucket}/${prefix}`.split("/").map(encodeURIComponent).join("/")}`;
+  }
+
+  /** Tries the bucket, so that a wrong name or key stops start-up and not the first large task. */
+  static async open(options: S3Options): Promise<S3Shelf> {
+    const shelf = new S3Shelf(options);
+    try {
+      const probe = crypto.randomUUID();
+      await shelf.put(probe, 0, new Uint8Array(1));
+      await shelf.remove(probe);
+      return shelf;
+    } catch (error) {
+      const cause = explain((error as Error).cause ?? error);
+      throw new LonghaulError(
+        "STORE_UNUSABLE",
+        `Cannot use the bucket ${options.bucket}: ${cause}`,
+        {
+          hint: "Check files.s3 and its credentials",
+        },
+      );
+    }
+  }
+
+  async put(blobId: string, place: number, bytes: Uint8Array): Promise<void> {
+    await this.#request("PUT", blobId, place, bytes);
+  }
+
+  get(blobId: string, place: number): Promise<Uint8Array | undefined> {
+    return this.#request("GET", blobId, place);
+  }
+
+  /** From the last piece back, so that what a crash leaves can still be counted from the first. */
+  async remove(blobId: string): Promise<void> {
+    let count = 0;
+    while (await this.#request("HEAD", blobId, count)) count++;
+    while (count > 0) await this.#request("DELETE", blobId, --count);
+  }
+
+  /** Undefined if there is no such object. Only a refusal is final: silence or a 5xx may pass. */
+  async #request(
+    method: string,
+    blobId: string,
+    place: number,
+    body?: Uint8Array,
+  ): Promise<Uint8Array | undefined> {
+    const client = new AwsClient({
+      ...(await this.#credentials()),
+      service: "s3",
+      region: this.#region,
+      retries: 2,
+    });
+    const init = {
+      method,
+      body: body as BodyInit,
+      redirect: "manual",
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    } as const;
+
+    const [{ ok, status }, bytes] = await client
+      .fetch(`${this.#base}${blobId}/${place}`, init)
+      .then(async (response) => [response, Buffer.from(await response.arrayBuffer())] as const)
+      .catch((error: Error) => Promise.reject(unavailable(error.cause ?? error)));
+    if (ok) return bytes;
+    if (status === 404 && method !== "PUT") return undefined;
+
+    const refusal = new Error(
+      `HTTP ${status} ${/<Code>(\w+)</.exec(bytes.toString())?.[1] ?? ""}`.trim(),
+    );
+    throw status >= 500 || status === 429 ? unavailable(refusal) : refusal;
+  }
+
+  async #credentials(): Promise<S3Credentials> {
+    const { credentials } = this.#options;
+    if (credentials) return typeof credentials === "function" ? credentials() : credentials;
+
+    const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = process.env;
+    if (!accessKeyId || !secretAccessKey)
+      throw new Error("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are not set");
+    return { accessKeyId, secretAccessKey, sessionToken: process.env.AWS_SESSION_TOKEN };
+  }
+}
+
+function unavailable(cause: unknown): ProtocolError {
+  return new ProtocolError("UNAVAILABLE", "The file store is unavailable", {
+    hint: "Try again",
+    cause,
+  });
+}
