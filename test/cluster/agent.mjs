@@ -29,6 +29,17 @@ function step(task, name, work = () => {}) {
 const SCRIPTS = {
   quick: (task) => step(task, "only"),
 
+  /** The pause before its second try is sat out in memory, and node x freezes in it. */
+  retried(task) {
+    const flaky = ({ attempt }) => {
+      note(task, `try${attempt}`);
+      if (attempt > 1) return;
+      if (NODE_NAME === "x") setTimeout(() => process.kill(process.pid, "SIGSTOP"), 440);
+      throw new Error("Not yet");
+    };
+    return task.step("flaky", flaky, { retry: { delay: 450 } });
+  },
+
   async relay(task) {
     await step(task, "first");
     await step(task, "second", async (step) => {

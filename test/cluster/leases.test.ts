@@ -126,6 +126,19 @@ test.each([
   },
 );
 
+test("a node that froze between two tries of a step does not repeat the one that finished it", async () => {
+  const cluster = createCluster(freshPostgres());
+  const x = await cluster.node("x", SHORT);
+  const { id } = await x.wire.start("retried");
+  await cluster.reached(id, "x:try1");
+  const y = await cluster.node("y", SHORT);
+  await y.wire.until(id, "COMPLETED");
+
+  x.child.kill("SIGCONT");
+  await x.wire.send("quick");
+  expect(cluster.journal(id).filter((entry) => entry.endsWith("try2"))).toEqual(["y:try2"]);
+});
+
 test("a node claims only the agents and revisions that it serves", async () => {
   const cluster = createCluster(freshPostgres());
   const [x, newer, other] = await Promise.all([
