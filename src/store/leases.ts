@@ -50,6 +50,7 @@ export class LeaseQueries extends Queries {
         dueAt: sql`${now} + ${claim.leaseMs}`,
       })
       .where("id", "in", (query) => query.selectFrom("due").select("id"))
+      .where(this.adapter.durably())
       .returningAll()
       .execute();
   }

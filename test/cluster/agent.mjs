@@ -29,6 +29,8 @@ function step(task, name, work = () => {}) {
 const SCRIPTS = {
   quick: (task) => step(task, "only"),
 
+  silent: (task) => step(task, "wait", () => gate("end")),
+
   /** The pause before its second try is sat out in memory, and node x freezes in it. */
   retried(task) {
     const flaky = ({ attempt }) => {

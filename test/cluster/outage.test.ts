@@ -51,30 +51,52 @@ describe.skipIf(!POSTGRES_URL)("database trouble", () => {
       },
     );
 
-    test("what callers were told survives a crash, though the default is synchronous_commit=off", async () => {
+    /** A database whose default is not to wait for the disk. */
+    async function hastyCluster() {
       const database = await postgres.createDatabase();
       const name = new URL(database).pathname.slice(1);
       await query(postgres.url, `ALTER DATABASE ${name} SET synchronous_commit = off`);
-      const cluster = createCluster(await route(database));
+      return createCluster(await route(database));
+    }
+
+    test("what callers were told survives a crash, though the default is synchronous_commit=off", async () => {
+      const cluster = await hastyCluster();
       const x = await cluster.node("x");
-      const [{ pid }] = await query(
-        postgres.url,
-        "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'",
-      );
-
-      // With the WAL writer stopped, a commit reaches the disk only if it insists.
-      process.kill(pid, "SIGSTOP");
-      const task = await x.wire.send("quick");
-      await query(database, "CREATE TABLE control ()");
-      process.kill(pid, "SIGKILL");
-
-      await expect
-        .poll(() => query(database, "TABLE control").catch(({ code }) => code))
-        .toBe("42P01");
-      await untilReady(x);
+      const task = await crashingAfter(cluster, () => x.wire.send("quick"));
       await expect.poll(() => x.wire.get(task.id)).toEqual(task);
     });
+
+    test("so does a claim, or two nodes could be given the same version", async () => {
+      const cluster = await hastyCluster();
+      const x = await cluster.node("x");
+      const { id } = await x.wire.start("silent");
+      await x.kill("SIGTERM");
+
+      await crashingAfter(cluster, async () => {
+        const y = await cluster.node("y");
+        await cluster.reached(id, "y:wait");
+        await y.kill();
+      });
+      await expect
+        .poll(() => cluster.sql("SELECT epoch::integer FROM $schema.tasks"))
+        .toEqual([{ epoch: 2 }]);
+    });
   });
+
+  /** With the WAL writer stopped, a commit reaches the disk only if it insists. */
+  async function crashingAfter(cluster, act) {
+    const [{ pid }] = await cluster.sql(
+      "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'",
+    );
+    process.kill(pid, "SIGSTOP");
+    const result = await act()
+      .finally(() => cluster.sql("CREATE TABLE control ()"))
+      .finally(() => process.kill(pid, "SIGKILL"));
+
+    // This commit did not insist, and its loss shows that the crash was a real one.
+    await expect.poll(() => cluster.sql("TABLE control").catch(({ code }) => code)).toBe("42P01");
+    return result;
+  }
 
   /** Node x is the last to come back from an outage that outlasted its lease. */
   async function expectTaskKept(cluster, y, x, id) {
