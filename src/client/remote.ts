@@ -1,0 +1,15 @@
+import type { Calls } from "./calls.ts";
+import type { Settings } from "./options.ts";
+
+/** What sending and following need to know of an agent. */
+export interface Remote {
+  readonly url: string;
+  readonly calls: Calls;
+  readonly settings: Settings;
+  /** What the card says, until the agent shows otherwise. */
+  streams: boolean;
+  /** It numbers its events, and can resume a stream after one. */
+  readonly replays: boolean;
+  /** It takes a repeated send for the same send. */
+  readonly deduplicates: boolean;
+}
