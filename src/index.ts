@@ -8,6 +8,10 @@ export type { AgentCard, AgentExtension, AgentProvider, AgentSkill } from "./pro
 export type { Duration } from "./protocol/duration.ts";
 export { LonghaulError, ProtocolError } from "./protocol/errors.ts";
 export type * from "./protocol/types.ts";
+export type { Attempt } from "./push/attempts.ts";
+export type { WebhookStatus, Webhooks } from "./push/operations.ts";
+export type { WebhookOptions } from "./push/options.ts";
+export type { Resolver, Transport } from "./push/transport.ts";
 export {
   type Authenticate,
   type Config,

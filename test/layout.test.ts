@@ -12,7 +12,7 @@ const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const LEVELS = [
   ["dashboard"],
   ["src/cli"],
-  ["src/testing", "src/sdk"],
+  ["src/testing", "src/sdk", "src/receiver"],
   ["src/index"],
   ["src/server"],
   ["src/delegation", "src/push", "src/archive"],

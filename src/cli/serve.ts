@@ -5,6 +5,7 @@ import { banner } from "./banner.ts";
 type Flags = Pick<Config, "port" | "host" | "store" | "publicUrl" | "lease" | "log"> & {
   config?: string;
   retain?: string;
+  allowWebhook?: string[];
 };
 
 export function addServe(program: Command): void {
@@ -24,6 +25,11 @@ export function addServe(program: Command): void {
       "--retain <duration>",
       "remove finished tasks this long after they end (default: never)",
     )
+    .option(
+      "--allow-webhook <host>",
+      "let webhooks reach this host though it is private or plain HTTP (repeatable)",
+      (host: string, earlier: string[] = []) => [...earlier, host],
+    )
     .option("--log <level>", "debug, info, warn, error or silent (default: info)")
     .option("--config <file>", "options file (default: longhaul.config.ts, if there is one)")
     .action(run);
@@ -36,7 +42,7 @@ function portNumber(text: string): number {
 
 async function run(
   files: string[],
-  { config: configFile, retain, ...flags }: Flags,
+  { config: configFile, retain, allowWebhook, ...flags }: Flags,
 ): Promise<void> {
   // Loaded here, so that no other command pays for the server.
   const { Loader } = await import("./load.ts");
@@ -51,6 +57,9 @@ async function run(
     ...config,
     ...flags,
     ...(retain !== undefined && { retention: [{ after: retain }] }),
+    ...(allowWebhook && {
+      webhooks: { ...config.webhooks, allow: [...(config.webhooks?.allow ?? []), ...allowWebhook] },
+    }),
     agents: [...agents, ...(config.agents ?? [])],
   });
 

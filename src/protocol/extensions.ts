@@ -23,6 +23,12 @@ export const GAP_KEY: string = "urn:longhaul:gap";
 /** What the server deletes, and when. A server that deletes nothing does not declare it. */
 export const RETENTION_EXTENSION: string = "urn:longhaul:retention";
 
+/** Webhook posts are signed. Its `params.jwksUrl` says where the keys are. */
+export const WEBHOOKS_EXTENSION: string = "urn:longhaul:webhooks";
+
+/** On a posted update that stands for several events: the generation of the post before it. */
+export const FOLLOWS_KEY: string = "urn:longhaul:follows";
+
 /** On a large file part that is sent as a link: its `FileInfo`. */
 export const FILE_KEY: string = "urn:longhaul:file";
 

@@ -30,6 +30,26 @@ export const pushConfig: z.ZodType<TaskPushNotificationConfig> = wireObject({
   authentication: wireObject({ scheme: z.string(), credentials: z.string().optional() }).optional(),
 });
 
+/** Names one push configuration, to get or delete. */
+export const pushConfigRequest: z.ZodType<{ taskId: string; id: string }> = wireObject({
+  taskId: requiredId,
+  id: requiredId,
+});
+
+export interface ListPushConfigsRequest {
+  taskId: string;
+  pageSize?: number;
+  pageToken?: string;
+}
+
+const pageSize: z.ZodType<number> = integer.refine((size) => size >= 0, "must not be negative");
+
+export const listPushConfigsRequest: z.ZodType<ListPushConfigsRequest> = wireObject({
+  taskId: requiredId,
+  pageSize: pageSize.optional(),
+  pageToken: optionalId,
+});
+
 export function sendMessageRequest(maxParts: number): z.ZodType<SendMessageRequest> {
   return wireObject({
     message: message(maxParts).refine((sent) => sent.role === "ROLE_USER", {
@@ -70,7 +90,7 @@ export const subscribeToTaskRequest: z.ZodType<SubscribeToTaskRequest> = wireObj
 export const listTasksRequest: z.ZodType<ListTasksRequest> = wireObject({
   contextId: optionalId,
   status: taskState.optional(),
-  pageSize: integer.refine((size) => size >= 0, "must not be negative").optional(),
+  pageSize: pageSize.optional(),
   pageToken: z.string().optional(),
   historyLength: integer.optional(),
   statusTimestampAfter: timestamp.optional(),

@@ -9,6 +9,8 @@ export interface Call {
   extensions: readonly string[];
   /** The `Last-Event-ID` of a subscriber that is resuming. */
   cursor: string | undefined;
+  /** The W3C trace context that the request came with, unchecked. */
+  traceparent: string | undefined;
   /** Calls back if the whole reply is written while the caller is still there. */
   onDelivered(callback: () => void): void;
   /** Calls back once the reply has been sent or the caller has gone; at once if either is so. */

@@ -4,7 +4,9 @@ import {
   DEDUPLICATION_EXTENSION,
   REPLAY_EXTENSION,
   RETENTION_EXTENSION,
+  WEBHOOKS_EXTENSION,
 } from "../protocol/extensions.ts";
+import { JWKS_PATH } from "../push/keys.ts";
 import { DEDUPLICATION_WINDOW_MS } from "../tasks/deduplication.ts";
 import { policiesFor, type RetentionPolicy } from "../tasks/retention.ts";
 import type { Settings } from "./options.ts";
@@ -44,11 +46,16 @@ export function agentCard(agent: AgentSettings, baseUrl: string, settings: Setti
     })),
     capabilities: {
       streaming: true,
-      pushNotifications: false,
+      pushNotifications: true,
       extendedAgentCard: false,
       extensions: [
         REPLAY,
         ...(agent.deduplicate ? [DEDUPLICATION] : []),
+        {
+          uri: WEBHOOKS_EXTENSION,
+          description: "Each webhook post has a JWT in its Longhaul-Signature header",
+          params: { jwksUrl: baseUrl + JWKS_PATH },
+        },
         ...retention(policiesFor(settings.retention, name)),
         ...(agent.extensions ?? []),
       ],

@@ -2,15 +2,13 @@ import { ProtocolError } from "../protocol/errors.ts";
 import type { Call } from "./call.ts";
 import type { EventStream } from "./event-stream.ts";
 import { requireVersion } from "./requirements.ts";
-import { pushNotSupported, type Service } from "./service.ts";
+import type { Service } from "./service.ts";
 
 export type Method = (
   service: Service,
   params: unknown,
   call: Call,
 ) => Promise<object | EventStream>;
-
-const noPush: Method = () => Promise.reject(pushNotSupported());
 
 /** The A2A methods, by the names that every binding shares (§5.3). */
 const METHODS: ReadonlyMap<string, Method> = new Map<string, Method>([
@@ -20,10 +18,19 @@ const METHODS: ReadonlyMap<string, Method> = new Map<string, Method>([
   ["GetTask", (service, params, call) => service.getTask(params, call)],
   ["ListTasks", (service, params, call) => service.listTasks(params, call)],
   ["CancelTask", (service, params, call) => service.cancelTask(params, call)],
-  ["CreateTaskPushNotificationConfig", noPush],
-  ["GetTaskPushNotificationConfig", noPush],
-  ["ListTaskPushNotificationConfigs", noPush],
-  ["DeleteTaskPushNotificationConfig", noPush],
+  [
+    "CreateTaskPushNotificationConfig",
+    (service, params, call) => service.createPushConfig(params, call),
+  ],
+  ["GetTaskPushNotificationConfig", (service, params, call) => service.getPushConfig(params, call)],
+  [
+    "ListTaskPushNotificationConfigs",
+    (service, params, call) => service.listPushConfigs(params, call),
+  ],
+  [
+    "DeleteTaskPushNotificationConfig",
+    (service, params, call) => service.deletePushConfig(params, call),
+  ],
   [
     "GetExtendedAgentCard",
     () =>

@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { Agent } from "../agent/define.ts";
 import { callback, check, duration } from "../agent/options.ts";
 import type { Duration } from "../protocol/duration.ts";
+import { type WebhookOptions, type WebhookSettings, webhookOptions } from "../push/options.ts";
 import { DEFAULT_STORE } from "../store/location.ts";
 import type { Caller } from "../tasks/caller.ts";
 import { DEFAULT_LIMITS, type Limits } from "../tasks/limits.ts";
@@ -51,6 +52,7 @@ export interface ServeOptions {
   files?: FileOptions;
   /** When finished tasks are removed. By default, never. */
   retention?: RetentionOptions[];
+  webhooks?: WebhookOptions;
   /** A level for JSON lines on standard error, or a pino logger of your own. Default `"info"`. */
   log?: LogLevel | Logger;
 }
@@ -59,13 +61,14 @@ export interface ServeOptions {
 export type Config = Partial<ServeOptions>;
 
 /** The options with their defaults filled in and their durations in milliseconds. */
-export type Settings = Omit<ServeOptions, "retention"> &
+export type Settings = Omit<ServeOptions, "retention" | "webhooks"> &
   Required<Pick<ServeOptions, "port" | "host" | "store" | "log">> & {
     lease: number;
     heartbeat: number;
     limits: Limits;
     files: FileChoices;
     retention: RetentionPolicy[];
+    webhooks: WebhookSettings;
   };
 
 const limits: z.ZodType<Limits> = z
@@ -100,6 +103,7 @@ const settingsSchema: z.ZodType<Settings> = z.strictObject({
   limits,
   files: fileOptions,
   retention: retentionOptions,
+  webhooks: webhookOptions,
   log: z
     .union([z.enum(LOG_LEVELS), z.custom<Logger>(isLogger)], {
       error: `Use a pino logger or one of ${LOG_LEVELS.join(", ")}`,

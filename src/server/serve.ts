@@ -2,6 +2,8 @@ import type { Logger } from "pino";
 import { type Agent, type AgentSettings, agentSettings } from "../agent/define.ts";
 import { createHandler } from "../agent/handler.ts";
 import { LonghaulError } from "../protocol/errors.ts";
+import type { Webhooks } from "../push/operations.ts";
+import { createPush } from "../push/push.ts";
 import { parseLocation } from "../store/location.ts";
 import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
@@ -23,6 +25,8 @@ export interface Server {
   /** Each agent, with the address that callers should use. */
   readonly agents: readonly { name: string; description: string; url: string }[];
   readonly log: Logger;
+  /** For operators: what became of deliveries, redrive, and key rotation. */
+  readonly webhooks: Webhooks;
   /** Live tasks in the store whose agent or revision this server does not have. */
   stranded(): Promise<Stranded[]>;
   /** Stops running tasks, hands their leases back, ends streams and closes the store. */
@@ -68,22 +72,24 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
   const served = agents.map((agent) => ({ agent, handler: createHandler(core, agent) }));
   const handlers = served.map(({ handler }) => handler);
   const runtime = new Runtime(core, handlers, settings.lease);
+  const push = createPush(runtime, settings.webhooks, settings.lease);
   const services = served
     .filter(({ agent }) => agents.find(({ name }) => name === agent.name) === agent)
-    .map(({ agent, handler }) => new Service(runtime, agent, handler));
+    .map(({ agent, handler }) => new Service(runtime, push.configs, agent, handler));
 
   for (const stranded of await runtime.stranded()) {
     log.warn(stranded, "tasks are stranded unless another node serves this agent and revision");
   }
 
   // No task runs until the port is ours.
-  const listener = await listen(runtime, services, settings);
+  const listener = await listen(runtime, push.keys, services, settings);
   core.files.links.baseUrl = settings.publicUrl ?? listener.url;
   runtime.start(settings.retention);
+  push.outbox.start(services.map(({ agent }) => agent.name));
 
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
-    await runtime.stop();
+    await Promise.all([runtime.stop(), push.outbox.stop()]);
     await listener.close();
     await runtime.retention.flushReceipts().catch(() => {});
     await store.close();
@@ -98,6 +104,7 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
       url: (settings.publicUrl ?? listener.url) + agentPath(name),
     })),
     log,
+    webhooks: push.webhooks,
     stranded: () => runtime.stranded(),
     close: () => (closing ??= close()),
   };

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { AgentSettings } from "../agent/define.ts";
-import { ProtocolError } from "../protocol/errors.ts";
+import { invalidField, ProtocolError } from "../protocol/errors.ts";
 import { GAP_KEY, REPLAY_EXTENSION } from "../protocol/extensions.ts";
 import { limitHistory, TaskReducer } from "../protocol/reducer.ts";
 import * as requests from "../protocol/requests.ts";
@@ -11,8 +11,10 @@ import type {
   SendMessageRequest,
   SendMessageResponse,
   Task,
+  TaskPushNotificationConfig,
   TaskState,
 } from "../protocol/types.ts";
+import type { ConfigPage, Configs } from "../push/configs.ts";
 import type { TaskRow } from "../store/rows.ts";
 import { findTask } from "../tasks/caller.ts";
 import { discardsPartialArtifacts, parseEvent } from "../tasks/events.ts";
@@ -30,13 +32,15 @@ import { requireExtensions, requireInputModes, requireSize } from "./requirement
 export class Service {
   readonly agent: AgentSettings;
   readonly #runtime: Runtime;
+  readonly #configs: Configs;
   readonly #handler: Handler;
   readonly #intake: Intake;
   readonly #sendRequest: z.ZodType<SendMessageRequest>;
 
-  constructor(runtime: Runtime, agent: AgentSettings, handler: Handler) {
+  constructor(runtime: Runtime, configs: Configs, agent: AgentSettings, handler: Handler) {
     this.agent = agent;
     this.#runtime = runtime;
+    this.#configs = configs;
     this.#handler = handler;
     this.#intake = runtime.intake(handler);
     this.#sendRequest = requests.sendMessageRequest(runtime.core.limits.messageParts);
@@ -128,30 +132,62 @@ export class Service {
     return this.#snapshot(await answers.supplyCredential(this.agent.name, principal, request));
   }
 
+  async createPushConfig(params: unknown, call: Call): Promise<TaskPushNotificationConfig> {
+    const config = read(requests.pushConfig, params);
+    if (!config.taskId) throw invalidField("taskId", "is required");
+    const task = await this.#find(config.taskId, call);
+    return this.#configs.create(task.id, config, call.traceparent);
+  }
+
+  async getPushConfig(params: unknown, call: Call): Promise<TaskPushNotificationConfig> {
+    const { taskId, id } = read(requests.pushConfigRequest, params);
+    await this.#find(taskId, call);
+    return this.#configs.get(taskId, id);
+  }
+
+  async listPushConfigs(params: unknown, call: Call): Promise<ConfigPage> {
+    const request = read(requests.listPushConfigsRequest, params);
+    await this.#find(request.taskId, call);
+    return this.#configs.list(request);
+  }
+
+  async deletePushConfig(params: unknown, call: Call): Promise<object> {
+    const { taskId, id } = read(requests.pushConfigRequest, params);
+    await this.#find(taskId, call);
+    await this.#configs.delete(taskId, id);
+    return {};
+  }
+
   async #admit(request: SendMessageRequest, call: Call): Promise<Admission> {
     if (this.#runtime.isStopping) throw shuttingDown();
     requireExtensions(this.agent, call.extensions);
     requireSize(this.#runtime.core.limits, request.message);
     this.#runtime.core.files.refuseExpired(request.message.parts);
-    if (request.configuration?.taskPushNotificationConfig) throw pushNotSupported();
 
     const { taskId } = request.message;
+    const config = request.configuration?.taskPushNotificationConfig;
+    // Found first, so that nobody learns how many webhooks another caller's task has.
+    if (config && taskId) await this.#find(taskId, call);
+    const webhook = config && (await this.#configs.inline(taskId, config, call.traceparent));
+
     if (taskId) {
       const task = await this.#runtime.answers.answer(
         this.#handler,
         call.principal,
         taskId,
         request,
+        webhook?.(taskId),
       );
       return { kind: "task", task };
     }
 
     requireInputModes(this.agent, request.message);
-    return this.#intake.admit(call.principal, request, () => {
+    const signal = (): AbortSignal => {
       const hangUp = new AbortController();
       call.onClose(() => hangUp.abort());
       return hangUp.signal;
-    });
+    };
+    return this.#intake.admit(call.principal, request, signal, webhook);
   }
 
   /** The task as the send left it, then each later event. */
@@ -204,11 +240,4 @@ export class Service {
   async #snapshot(at: TaskAt, historyLength?: number): Promise<Task> {
     return limitHistory((await readSnapshot(this.#runtime.core, at)).task, historyLength);
   }
-}
-
-export function pushNotSupported(): ProtocolError {
-  return new ProtocolError(
-    "PUSH_NOTIFICATION_NOT_SUPPORTED",
-    "This agent sends no push notifications",
-  );
 }

@@ -2,7 +2,7 @@
 
 import { isTerminal, TERMINAL_STATES } from "../protocol/states.ts";
 import type { TaskState } from "../protocol/types.ts";
-import type { NewTask, ReplyRow } from "./rows.ts";
+import type { NewTask, NewWebhook, ReplyRow } from "./rows.ts";
 
 /** Who runs the task next, and when. A commit without one leaves that as it is. */
 export type Schedule =
@@ -28,6 +28,8 @@ export interface TaskCommit {
   progressed?: boolean;
   schedule?: Schedule;
   secret?: { name: string; sealed: string };
+  /** It is owed this commit's events, and all later ones. */
+  webhook?: NewWebhook;
   /** Recorded with the commit. A creation whose key is already known is a duplicate. */
   sendKey?: string;
 }
@@ -37,13 +39,22 @@ export interface ReplyCommit {
   sendKey?: string;
 }
 
-export type Commit = TaskCommit | ReplyCommit;
+/** Gives a webhook to a task, ended or not. Refused if the task is unknown, or has `limit` others. */
+export interface WebhookCommit {
+  taskId: string;
+  webhook: NewWebhook;
+  limit: number;
+}
+
+export type Commit = TaskCommit | ReplyCommit | WebhookCommit;
 
 export interface Applied {
   kind: "applied";
   generation: number;
   version: number;
   epoch: number;
+  /** Present if it made a webhook due. */
+  wokeWebhooks?: true;
 }
 
 /** `refused`: a condition failed, the task has ended or is unknown, or its id is taken. */
@@ -89,8 +100,20 @@ export function commitValues(commit: TaskCommit): CommitValues {
   };
 }
 
+export interface WebhookValues extends Omit<NewWebhook, "id" | "sealed"> {
+  webhookId: string;
+  webhookSealed: string;
+  webhookLimit: number | null;
+}
+
+export function webhookValues({ id, sealed, ...rest }: NewWebhook, limit?: number): WebhookValues {
+  return { ...rest, webhookId: id, webhookSealed: sealed, webhookLimit: limit ?? null };
+}
+
 /** How an adapter refers to one of the values, or to the database's time. */
-export type Reference = (name: keyof CommitValues | keyof NewTask | "now") => string;
+export type Reference = (
+  name: keyof CommitValues | keyof NewTask | keyof WebhookValues | "now",
+) => string;
 
 /** The column list and the expressions of an INSERT into `tasks`. */
 export function creationSql(v: Reference): { columns: string; values: string } {
@@ -128,6 +151,33 @@ export function updateSql(v: Reference): { set: string; where: string } {
       AND t.state NOT IN (${TERMINAL_STATES.map((state) => `'${state}'`).join()})
       AND (${v("ifVersion")} IS NULL OR t.version = ${v("ifVersion")})
       AND (${v("ifQuestion")} IS NULL OR t.question = ${v("ifQuestion")})`,
+  };
+}
+
+/**
+ * `mark`, then `give`, add a webhook after the task's row has been written; `wake` follows every
+ * commit with events for a marked task. All three run under the lock on the task's row.
+ */
+export function webhookSql(v: Reference): { mark: string; give: string; wake: string } {
+  const start = `t.generation - ${v("eventCount")}`;
+
+  return {
+    mark: `UPDATE tasks SET has_webhooks = 1 WHERE id = ${v("taskId")}`,
+    give: `INSERT INTO webhooks AS w (task_id, id, agent, origin, sealed, traceparent, created_at,
+        version, delivered, horizon, failures, attempts)
+      SELECT t.id, ${v("webhookId")}, t.agent, ${v("origin")}, ${v("webhookSealed")},
+        ${v("traceparent")}, ${v("now")}, 1, ${start}, ${start}, 0, '[]'
+      FROM tasks AS t
+      WHERE t.id = ${v("taskId")} AND (${v("webhookLimit")} IS NULL OR ${v("webhookLimit")} >
+        (SELECT count(*) FROM webhooks WHERE task_id = t.id AND id <> ${v("webhookId")}))
+      ON CONFLICT (task_id, id) DO UPDATE SET
+        origin = excluded.origin, sealed = excluded.sealed, version = w.version + 1,
+        traceparent = coalesce(excluded.traceparent, w.traceparent),
+        failures = 0, failing_since = NULL, gave_up_at = NULL,
+        due_at = CASE WHEN w.holder IS NOT NULL THEN w.due_at
+          WHEN w.delivered < excluded.delivered THEN ${v("now")} END`,
+    wake: `UPDATE webhooks SET due_at = ${v("now")}
+      WHERE task_id = ${v("taskId")} AND due_at IS NULL AND gave_up_at IS NULL`,
   };
 }
 

@@ -83,5 +83,10 @@ function reasonsToStay({
     .select("child.id")
     .whereRef("child.parentId", "=", "tasks.id")
     .where("child.dueAt", "is not", null);
-  return [exists(liveParent), exists(liveChild)];
+  // One that was given up counts, since it can be redriven.
+  const undelivered = selectFrom("webhooks")
+    .select("webhooks.id")
+    .whereRef("webhooks.taskId", "=", "tasks.id")
+    .whereRef("webhooks.delivered", "<", "tasks.generation");
+  return [exists(liveParent), exists(liveChild), exists(undelivered)];
 }

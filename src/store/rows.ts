@@ -48,6 +48,8 @@ export interface TaskRow extends NewTask {
   hasChildren: number;
   /** 1 once its caller has been sent the task as it ended. */
   received: number;
+  /** 1 once it has been given a webhook, so that other tasks' commits never look for one. */
+  hasWebhooks: number;
 }
 
 /** The events of one commit, one to a line. */
@@ -108,6 +110,42 @@ export interface BlobRow {
   checkAt: number | null;
 }
 
+/** What a caller gives. One with the id of an earlier one replaces it, and keeps its place in the log. */
+export interface NewWebhook {
+  id: string;
+  /** Scheme, host and port: all of the URL that is kept in the clear. */
+  origin: string;
+  /** The URL, token and credentials. */
+  sealed: string;
+  /** Of the request that gave it. */
+  traceparent: string | null;
+}
+
+/** A push configuration, and its place in its task's log. Together with the log, this is the outbox. */
+export interface WebhookRow extends NewWebhook {
+  taskId: string;
+  agent: string;
+  createdAt: number;
+  /** Counts the times that it has been given. */
+  version: number;
+  /** The number of the last event that its receiver is not owed. */
+  delivered: number;
+  /** Chunks are joined up to this event. It is fixed before they are sent, so a repeat is the same post. */
+  horizon: number;
+  /** The claim under which it is being delivered. */
+  holder: string | null;
+  /** When its lease runs out or its next try is due. Null if it is owed nothing, or was given up. */
+  dueAt: number | null;
+  /** Tries that have failed since one succeeded, and the time of the first. */
+  failures: number;
+  failingSince: number | null;
+  gaveUpAt: number | null;
+  /** A keyed hash of the URL that has answered the ownership challenge. */
+  proven: string | null;
+  /** The latest tries, in JSON. */
+  attempts: string;
+}
+
 export interface Tables {
   blobs: BlobRow;
   blobPieces: { blobId: string; place: number; bytes: Uint8Array };
@@ -117,5 +155,6 @@ export interface Tables {
   secrets: SecretRow;
   sends: SendRow;
   replies: ReplyRow;
+  webhooks: WebhookRow;
   settings: { name: string; value: string };
 }

@@ -20,4 +20,16 @@ export class SettingQueries extends Queries {
       .execute();
     return (await this.get(name)) ?? value;
   }
+
+  /** False if the setting is no longer `old`. */
+  async replace(name: string, old: string, value: string): Promise<boolean> {
+    const { numUpdatedRows } = await this.db
+      .updateTable("settings")
+      .set({ value })
+      .where("name", "=", name)
+      .where("value", "=", old)
+      .where(this.adapter.durably())
+      .executeTakeFirst();
+    return numUpdatedRows > 0;
+  }
 }

@@ -3,12 +3,14 @@ import { BlobQueries } from "./blobs/catalogue.ts";
 import { DatabaseShelf } from "./blobs/database.ts";
 import type { Shelf } from "./blobs/shelf.ts";
 import type { Commit, Outcome } from "./commit.ts";
+import { DeliveryQueries } from "./deliveries.ts";
 import { LeaseQueries } from "./leases.ts";
 import { LogQueries } from "./log.ts";
 import { RetentionQueries } from "./retention.ts";
 import { SendQueries } from "./sends.ts";
 import { SettingQueries } from "./settings.ts";
 import { TaskQueries } from "./tasks.ts";
+import { WebhookQueries } from "./webhooks.ts";
 
 /** One write path, and the queries beside it, over any adapter. */
 export class Store {
@@ -20,6 +22,8 @@ export class Store {
   readonly blobs: BlobQueries;
   readonly shelf: Shelf;
   readonly retention: RetentionQueries;
+  readonly webhooks: WebhookQueries;
+  readonly deliveries: DeliveryQueries;
   readonly hints: Hints | undefined;
   readonly #adapter: Adapter;
 
@@ -32,6 +36,8 @@ export class Store {
     this.blobs = new BlobQueries(adapter);
     this.shelf = new DatabaseShelf(adapter);
     this.retention = new RetentionQueries(adapter);
+    this.webhooks = new WebhookQueries(adapter);
+    this.deliveries = new DeliveryQueries(adapter);
     this.hints = adapter.hints;
     this.#adapter = adapter;
   }

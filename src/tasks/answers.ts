@@ -3,7 +3,7 @@ import { ANSWER_KEY, QUESTION_KEY } from "../protocol/extensions.ts";
 import type { SupplyCredentialRequest } from "../protocol/requests.ts";
 import { isTerminal } from "../protocol/states.ts";
 import type { Message, SendMessageRequest } from "../protocol/types.ts";
-import type { TaskRow } from "../store/rows.ts";
+import type { NewWebhook, TaskRow } from "../store/rows.ts";
 import { findTask, type Principal } from "./caller.ts";
 import { secretPlace } from "./checkpoints.ts";
 import type { Write } from "./committer.ts";
@@ -19,7 +19,7 @@ import type { Worker } from "./worker.ts";
 export const REDACTED: string = "[redacted]";
 
 /** What an answer commits, and the form of it that the history shows. */
-type Answer = Pick<Write, "checkpoints" | "secret" | "sendKey"> & { shown?: Message };
+type Answer = Pick<Write, "checkpoints" | "secret" | "sendKey" | "webhook"> & { shown?: Message };
 
 /**
  * Settles questions. An answer commits only if the question that was open when it arrived is
@@ -40,6 +40,7 @@ export class Answers {
     principal: Principal,
     taskId: string,
     request: SendMessageRequest,
+    webhook?: NewWebhook,
   ): Promise<TaskAt> {
     const task = await findTask(this.#core, principal, handler.agent, taskId);
     const { contextId = task.contextId } = request.message;
@@ -53,7 +54,7 @@ export class Answers {
     if (!(await findSend(this.#core, key))) {
       const question = this.#answerable(task, message.metadata?.[QUESTION_KEY]);
       const answer = await this.#read(task, question, message);
-      const settled = await this.#settle(task, { ...answer, sendKey: key });
+      const settled = await this.#settle(task, { ...answer, sendKey: key, webhook });
       if (settled) return settled;
       if (!(await findSend(this.#core, key))) throw noLongerOpen(task, question.name);
     }

@@ -1,4 +1,4 @@
-import type { Commit, Outcome, ReplyCommit, TaskCommit } from "../store/commit.ts";
+import type { Commit, Outcome, ReplyCommit, TaskCommit, WebhookCommit } from "../store/commit.ts";
 import type { Checkpoint } from "./checkpoints.ts";
 import type { Environment } from "./core.ts";
 import { type DraftEvent, numbered, type TaskRef } from "./events.ts";
@@ -28,6 +28,8 @@ const MAX_BATCH_BYTES: number = 16 * 1024 * 1024;
  * told of an event until that transaction is durable.
  */
 export class Committer {
+  /** Called when a commit has made a webhook due. */
+  onWebhooksDue: () => void = () => {};
   readonly #environment: Environment;
   readonly #feeds: Feeds;
   #waiting: Waiting[] = [];
@@ -54,6 +56,7 @@ export class Committer {
         },
         settle: (outcome) => {
           if (outcome.kind === "applied") this.#announce(task, write, outcome.generation);
+          if (outcome.kind === "applied" && outcome.wokeWebhooks) this.onWebhooksDue();
           resolve(outcome);
         },
         fail,
@@ -65,16 +68,24 @@ export class Committer {
   }
 
   commitReply(commit: ReplyCommit): Promise<Outcome> {
-    return new Promise((settle, fail) => {
-      this.#waiting.push({ key: commit.reply.id, build: () => commit, settle, fail });
-      this.hurry();
-    });
+    return this.#commitPlain(commit.reply.id, commit);
+  }
+
+  commitWebhook(commit: WebhookCommit): Promise<Outcome> {
+    return this.#commitPlain(commit.taskId, commit);
   }
 
   /** Sends what is waiting on the next tick. Resolves once nothing is. */
   hurry(): Promise<void> {
     this.#flushing ??= this.#flush();
     return this.#flushing;
+  }
+
+  #commitPlain(key: string, commit: Commit): Promise<Outcome> {
+    return new Promise((settle, fail) => {
+      this.#waiting.push({ key, build: () => commit, settle, fail });
+      this.hurry();
+    });
   }
 
   async #flush(): Promise<void> {
@@ -154,5 +165,6 @@ function layOut(taskId: string, write: Write): TaskCommit {
 
 function sizeOf(commit: Commit): number {
   if ("reply" in commit) return commit.reply.payload.length;
+  if ("limit" in commit) return commit.webhook.sealed.length;
   return commit.events.reduce((size, json) => size + json.length, commit.checkpoints?.length ?? 0);
 }

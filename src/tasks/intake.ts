@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { invalidField, ProtocolError, taskNotFound } from "../protocol/errors.ts";
 import type { Message, SendMessageRequest } from "../protocol/types.ts";
-import type { NewTask } from "../store/rows.ts";
+import type { NewTask, NewWebhook } from "../store/rows.ts";
 import { Backlog } from "./backlog.ts";
 import type { Principal } from "./caller.ts";
 import type { Checkpoint } from "./checkpoints.ts";
@@ -29,6 +29,9 @@ export interface Exchange {
   reply: Message;
 }
 
+/** The webhook that a send carries, sealed for its task once that is known. */
+export type InlineWebhook = (taskId: string) => NewWebhook;
+
 interface Send {
   /** Of the task or reply that it will become. */
   id: string;
@@ -36,6 +39,7 @@ interface Send {
   request: SendMessageRequest;
   contextId: string;
   key: string | undefined;
+  webhook: InlineWebhook | undefined;
 }
 
 /** Takes in one agent's messages that name no task. */
@@ -60,6 +64,7 @@ export class Intake {
     principal: Principal,
     request: SendMessageRequest,
     hangUp: () => AbortSignal,
+    webhook?: InlineWebhook,
   ): Promise<Admission> {
     const { clock, vault } = this.#core;
     const chosen = request.message.contextId;
@@ -70,7 +75,7 @@ export class Intake {
 
     const key = sendKey(this.#core, this.#handler, principal, request);
     const contextId = chosen ?? newContextId(clock.now(), vault);
-    const send: Send = { id: newId(clock.now()), principal, request, key, contextId };
+    const send: Send = { id: newId(clock.now()), principal, request, key, contextId, webhook };
 
     // Writing first and looking only on a collision spares new sends a query.
     for (;;) {
@@ -164,7 +169,15 @@ export class Intake {
     const events = [submittedEvent(task, input)];
     if (hasSlot) events.push(statusEvent(task, "TASK_STATE_WORKING", task.createdAt));
     const schedule = hasSlot ? this.#worker.hold : undefined;
-    const write: Write = { create: task, events, checkpoints, schedule, sendKey: send.key };
+    const webhook = send.webhook?.(task.id);
+    const write: Write = {
+      create: task,
+      events,
+      checkpoints,
+      schedule,
+      sendKey: send.key,
+      webhook,
+    };
 
     const subscription = feeds.subscribe(task.id, 0);
     let isCreated = false;

@@ -17,6 +17,8 @@ export interface Limits {
   backlog: number;
   /** Bytes kept in memory for a slow subscriber. Past them, it reads from the log. */
   subscriberBytes: number;
+  /** Webhooks of one task. */
+  webhooks: number;
 }
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
@@ -28,6 +30,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   runningTasks: 1000,
   backlog: 10_000,
   subscriberBytes: MiB,
+  webhooks: 10,
 };
 
 /** Counts the bytes only of text that could be too long. */

@@ -25,7 +25,12 @@ describe("the card", () => {
       ],
       capabilities: {
         streaming: true,
-        extensions: [{ uri: "urn:longhaul:replay" }, { uri: "urn:longhaul:deduplication" }],
+        pushNotifications: true,
+        extensions: [
+          { uri: "urn:longhaul:replay" },
+          { uri: "urn:longhaul:deduplication" },
+          { uri: "urn:longhaul:webhooks" },
+        ],
       },
       skills: [{ id: "test", tags: ["test"] }],
     });
@@ -56,25 +61,6 @@ describe("the card", () => {
 });
 
 overEachBinding((start) => {
-  test("push notifications, which the card does not claim, are refused", async () => {
-    const { wire } = await start(hang);
-    expect((await cardAt(wire.url)).capabilities.pushNotifications).toBe(false);
-    const config = { taskId: (await wire.start()).id, id: "c", url: "https://example.com/hook" };
-    const errors = await Promise.all(
-      [
-        wire.send("go", {}, { taskPushNotificationConfig: { url: config.url } }),
-        wire.rpc("CreateTaskPushNotificationConfig", config),
-        wire.rpc("GetTaskPushNotificationConfig", config),
-        wire.rpc("ListTaskPushNotificationConfigs", config),
-        wire.rpc("DeleteTaskPushNotificationConfig", config),
-      ].map(refusal),
-    );
-    expect(errors.map((error) => error.reason)).toEqual(
-      Array(5).fill("PUSH_NOTIFICATION_NOT_SUPPORTED"),
-    );
-    expect((await wire.list()).totalSize).toBe(1);
-  });
-
   test("several agents share a port and nothing else, and the first is also at the root", async () => {
     const { wire: first, server } = await start([named("first"), named("second.v2")]);
     const second = first.at(`${server.url}/agents/second.v2/`);

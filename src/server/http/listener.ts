@@ -1,6 +1,7 @@
 import { type AddressInfo, isIPv6, type Socket } from "node:net";
 import Fastify, { type FastifyInstance } from "fastify";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import { JWKS_PATH, type SigningKeys } from "../../push/keys.ts";
 import type { Runtime } from "../../tasks/runtime.ts";
 import { agentPath } from "../card.ts";
 import type { Settings } from "../options.ts";
@@ -25,10 +26,11 @@ export interface Listener {
 
 export async function listen(
   runtime: Runtime,
+  keys: SigningKeys,
   services: readonly Service[],
   settings: Settings,
 ): Promise<Listener> {
-  const app = createApp(runtime, services, settings);
+  const app = createApp(runtime, keys, services, settings);
   const sockets = new Set<Socket>();
   app.server.on("connection", (socket: Socket) => {
     sockets.add(socket.once("close", () => sockets.delete(socket)));
@@ -52,6 +54,7 @@ export async function listen(
 
 function createApp(
   runtime: Runtime,
+  keys: SigningKeys,
   services: readonly Service[],
   settings: Settings,
 ): FastifyInstance {
@@ -87,6 +90,7 @@ function createApp(
   const site: Site = { app, exchange, gate, settings };
   routeHealth(app, runtime);
   routeFiles(app, runtime.core.files);
+  app.get(JWKS_PATH, () => keys.published());
   routeAgent(site, "", services[0] as Service);
   for (const service of services) routeAgent(site, agentPath(service.agent.name), service);
   return app;

@@ -6,6 +6,8 @@ import {
   type Outcome,
   type Reference,
   updateSql,
+  webhookSql,
+  webhookValues,
 } from "../commit.ts";
 import type { Run } from "./connection.ts";
 
@@ -26,6 +28,7 @@ interface OutcomeRow {
   generation: number;
   version: number;
   epoch: number;
+  woke: boolean;
 }
 
 /**
@@ -36,18 +39,21 @@ export function commitFunction(schema: string): CommitFunction {
   const field: Reference = (name) => (name === "now" ? "now_ms" : `c."${name}"`);
   const creation = creationSql(field);
   const change = updateSql(field);
+  const webhooks = webhookSql(field);
   const payload = (start: string, end: string): string =>
     `convert_from(substring(payloads FROM c."${start}" + 1 FOR c."${end}" - c."${start}"), 'UTF8')`;
 
   // Plans are made once, perhaps while the tables are empty, so they are told to use the indexes.
   const source = `(batch json, payloads bytea)
-    RETURNS TABLE (place integer, outcome text, generation bigint, version bigint, epoch bigint)
+    RETURNS TABLE (place integer, outcome text, generation bigint, version bigint, epoch bigint,
+      woke boolean)
     LANGUAGE plpgsql
     SET search_path = "${schema}" SET enable_seqscan = off SET plan_cache_mode = force_generic_plan
     AS $$
     #variable_conflict use_column
     DECLARE
       c record;
+      marked integer;
       now_ms bigint := ${NOW};
     BEGIN
       PERFORM ${DURABLY};
@@ -58,9 +64,11 @@ export function commitFunction(schema: string): CommitFunction {
         holder text, due bigint, progressed integer, agent text, revision text, owner text,
         caller text, "contextId" text, "createdAt" bigint, "deadlineAt" bigint,
         "partialArtifacts" text, "parentId" text, "sendKey" text, "secretName" text, sealed text,
+        "webhookId" text, origin text, "webhookSealed" text, traceparent text, "webhookLimit" bigint,
         "start" integer, "middle" integer, "end" integer)
       LOOP
         place := c.place;
+        woke := false;
 
         IF c.kind <> 'update' AND c."sendKey" IS NOT NULL THEN
           INSERT INTO sends VALUES (c."sendKey", c.kind, c."taskId", now_ms) ON CONFLICT DO NOTHING;
@@ -71,13 +79,19 @@ export function commitFunction(schema: string): CommitFunction {
           INSERT INTO replies VALUES (c."taskId", c.agent, c.owner, c."contextId", c."createdAt",
             ${payload("start", "end")});
           outcome := 'applied'; RETURN NEXT; CONTINUE;
+        ELSIF c.kind = 'webhook' THEN
+          ${webhooks.mark};
+          ${webhooks.give};
+          outcome := CASE WHEN FOUND THEN 'applied' ELSE 'refused' END; RETURN NEXT; CONTINUE;
         ELSIF c.kind = 'task' THEN
           INSERT INTO tasks AS t (${creation.columns}) VALUES (${creation.values})
             ON CONFLICT DO NOTHING
-            RETURNING t.generation, t.version, t.epoch INTO generation, version, epoch;
+            RETURNING t.generation, t.version, t.epoch, t.has_webhooks
+            INTO generation, version, epoch, marked;
         ELSE
           UPDATE tasks AS t SET ${change.set} WHERE ${change.where}
-            RETURNING t.generation, t.version, t.epoch INTO generation, version, epoch;
+            RETURNING t.generation, t.version, t.epoch, t.has_webhooks
+            INTO generation, version, epoch, marked;
         END IF;
 
         IF NOT FOUND THEN
@@ -98,6 +112,15 @@ export function commitFunction(schema: string): CommitFunction {
         IF c.schedule = 'end' THEN DELETE FROM secrets WHERE task_id = c."taskId"; END IF;
         IF c.kind = 'update' AND c."sendKey" IS NOT NULL THEN
           INSERT INTO sends VALUES (c."sendKey", 'task', c."taskId", now_ms) ON CONFLICT DO NOTHING;
+        END IF;
+        IF c."webhookId" IS NOT NULL THEN
+          ${webhooks.mark};
+          ${webhooks.give};
+          marked := 1;
+        END IF;
+        IF marked = 1 AND c."eventCount" > 0 THEN
+          ${webhooks.wake};
+          woke := FOUND;
         END IF;
         outcome := 'applied'; RETURN NEXT;
       END LOOP;
@@ -122,6 +145,12 @@ export async function commitBatch(
   };
 
   const rows = batch.map((commit, place) => {
+    if ("limit" in commit) {
+      const { taskId, webhook, limit } = commit;
+      const values = webhookValues(webhook, limit);
+      return { ...values, place, kind: "webhook", taskId, sendKey: undefined, eventCount: 0 };
+    }
+
     const { sendKey } = commit;
     const start = offset;
     if ("reply" in commit) {
@@ -129,8 +158,8 @@ export async function commitBatch(
       return { ...reply, place, kind: "reply", taskId, sendKey, start, end: add(payload) };
     }
 
-    const { create, secret } = commit;
-    return Object.assign(commitValues(commit), create, {
+    const { create, secret, webhook } = commit;
+    return Object.assign(commitValues(commit), create, webhook && webhookValues(webhook), {
       place,
       kind: create ? "task" : "update",
       secretName: secret?.name,
@@ -143,15 +172,16 @@ export async function commitBatch(
 
   // Every node locks tasks, then send keys, in the same order, so that batches cannot deadlock.
   const lock = (row: (typeof rows)[number]): string =>
-    row.kind === "update" ? row.taskId : `~${row.sendKey}`;
+    row.kind === "update" || row.kind === "webhook" ? row.taskId : `~${row.sendKey}`;
   rows.sort((a, b) => (lock(a) < lock(b) ? -1 : 1));
 
   const values = [JSON.stringify(rows), Buffer.from(payloads.join(""))];
   const result = await run<OutcomeRow>(`SELECT * FROM ${call}($1, $2)`, values);
 
   const outcomes: Outcome[] = new Array(batch.length);
-  for (const { place, outcome: kind, ...counters } of result.rows) {
-    outcomes[place] = kind === "applied" ? { kind, ...counters } : { kind };
+  for (const { place, outcome: kind, woke, ...counters } of result.rows) {
+    outcomes[place] =
+      kind === "applied" ? { kind, ...counters, ...(woke && { wokeWebhooks: true }) } : { kind };
   }
   return outcomes;
 }

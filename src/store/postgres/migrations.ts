@@ -36,6 +36,7 @@ const MIGRATIONS: readonly string[] = [
     parent_id text COLLATE "C",
     sent_at bigint NOT NULL,
     received integer NOT NULL,
+    has_webhooks integer NOT NULL DEFAULT 0,
     has_children integer NOT NULL
   ) WITH (fillfactor = 85, autovacuum_vacuum_scale_factor = 0.02);
   CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
@@ -76,6 +77,29 @@ const MIGRATIONS: readonly string[] = [
     sealed text NOT NULL,
     PRIMARY KEY (task_id, name)
   );
+
+  CREATE TABLE webhooks (
+    task_id text COLLATE "C" NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    origin text COLLATE "C" NOT NULL,
+    sealed text NOT NULL,
+    traceparent text,
+    created_at bigint NOT NULL,
+    version bigint NOT NULL,
+    delivered bigint NOT NULL,
+    horizon bigint NOT NULL,
+    holder text,
+    due_at bigint,
+    failures integer NOT NULL,
+    failing_since bigint,
+    gave_up_at bigint,
+    proven text,
+    attempts text NOT NULL,
+    PRIMARY KEY (task_id, id)
+  ) WITH (autovacuum_vacuum_scale_factor = 0.02);
+  CREATE INDEX webhooks_due ON webhooks (agent, origin, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX webhooks_given_up ON webhooks (task_id, id) WHERE gave_up_at IS NOT NULL;
 
   CREATE TABLE sends (
     key text COLLATE "C" PRIMARY KEY,
@@ -124,6 +148,7 @@ const MIGRATIONS: readonly string[] = [
   BEGIN
     DELETE FROM events WHERE task_id = old.id;
     DELETE FROM checkpoints WHERE task_id = old.id;
+    DELETE FROM webhooks WHERE task_id = old.id;
     DELETE FROM tasks WHERE parent_id = old.id;
     UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
     RETURN NULL;

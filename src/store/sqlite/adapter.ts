@@ -10,9 +10,11 @@ export function openSqlite(path: string | undefined, now: () => number): Adapter
   const commit = prepareCommit(db);
 
   // This process is the file's only server, so whoever holds a lease is dead.
-  db.prepare(
-    "UPDATE tasks SET due_at = min(due_at, ?) WHERE due_at IS NOT NULL AND holder IS NOT NULL",
-  ).run(now());
+  for (const table of ["tasks", "webhooks"]) {
+    db.prepare(
+      `UPDATE ${table} SET due_at = min(due_at, ?) WHERE due_at IS NOT NULL AND holder IS NOT NULL`,
+    ).run(now());
+  }
 
   return {
     db: new Kysely<Tables>({

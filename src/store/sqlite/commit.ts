@@ -9,15 +9,21 @@ import {
   type ReplyCommit,
   type TaskCommit,
   updateSql,
+  type WebhookCommit,
+  webhookSql,
+  webhookValues,
 } from "../commit.ts";
 
-type Counters = Omit<Applied, "kind">;
+type Counters = Omit<Applied, "kind"> & { hasWebhooks: number };
+
+const UNCOUNTED: Applied = { kind: "applied", generation: 0, version: 0, epoch: 0 };
 
 /** Prepares the write path: a function that applies a batch in one transaction. */
 export function prepareCommit(db: Database): (batch: readonly Commit[], now: number) => Outcome[] {
   const named: Reference = (name) => `@${name}`;
   const creation = creationSql(named);
   const change = updateSql(named);
+  const webhooks = webhookSql(named);
 
   const insertTask = db.prepare(
     `INSERT INTO tasks (${creation.columns}) VALUES (${creation.values}) ON CONFLICT DO NOTHING`,
@@ -25,7 +31,7 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
   const updateTask = db.prepare(`UPDATE tasks AS t SET ${change.set} WHERE ${change.where}`);
   // Read apart, because RETURNING builds a temporary table each time it runs.
   const readCounters = db.prepare<[string], Counters>(
-    "SELECT generation, version, epoch FROM tasks WHERE id = ?",
+    "SELECT generation, version, epoch, has_webhooks AS hasWebhooks FROM tasks WHERE id = ?",
   );
   const insertEvents = db.prepare("INSERT INTO events VALUES (?, ?, ?, ?, ?)");
   const insertCheckpoints = db.prepare("INSERT INTO checkpoints VALUES (?, ?, ?, ?)");
@@ -36,15 +42,18 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
   const insertReply = db.prepare(
     "INSERT INTO replies VALUES (@id, @agent, @owner, @contextId, @createdAt, @payload)",
   );
+  const markTask = db.prepare(webhooks.mark);
+  const giveWebhook = db.prepare(webhooks.give);
+  const wakeWebhooks = db.prepare(webhooks.wake);
 
   function commitTask(commit: TaskCommit, now: number): Outcome {
-    const { taskId, create, sendKey, secret } = commit;
+    const { taskId, create, sendKey, secret, webhook } = commit;
     if (create && sendKey && findSend.get(sendKey)) return { kind: "duplicate" };
 
     const values = Object.assign(commitValues(commit), create, { now });
     if ((create ? insertTask : updateTask).run(values).changes === 0) return { kind: "refused" };
-    const { generation, version, epoch } = create
-      ? { generation: values.eventCount, version: 1, epoch: 1 }
+    const { generation, version, epoch, hasWebhooks } = create
+      ? { generation: values.eventCount, version: 1, epoch: 1, hasWebhooks: 0 }
       : (readCounters.get(taskId) as Counters);
 
     if (commit.events.length > 0) {
@@ -55,7 +64,22 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
     if (secret) insertSecret.run(taskId, secret.name, secret.sealed);
     if (values.schedule === "end") deleteSecrets.run(taskId);
     if (sendKey) insertSend.run(sendKey, "task", taskId, now);
-    return { kind: "applied", generation, version, epoch };
+    if (webhook) addWebhook({ ...values, ...webhookValues(webhook) });
+
+    const applied: Applied = { kind: "applied", generation, version, epoch };
+    const mayWake = (webhook || hasWebhooks) && values.eventCount > 0;
+    if (mayWake && wakeWebhooks.run(values).changes > 0) applied.wokeWebhooks = true;
+    return applied;
+  }
+
+  function addWebhook(values: object): boolean {
+    markTask.run(values);
+    return giveWebhook.run(values).changes > 0;
+  }
+
+  function commitWebhook({ taskId, webhook, limit }: WebhookCommit, now: number): Outcome {
+    const isAdded = addWebhook({ ...webhookValues(webhook, limit), taskId, eventCount: 0, now });
+    return isAdded ? UNCOUNTED : { kind: "refused" };
   }
 
   function commitReply({ reply, sendKey }: ReplyCommit, now: number): Outcome {
@@ -63,10 +87,13 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
       return { kind: "duplicate" };
     }
     insertReply.run(reply);
-    return { kind: "applied", generation: 0, version: 0, epoch: 0 };
+    return UNCOUNTED;
   }
 
   return db.transaction((batch: readonly Commit[], now: number) =>
-    batch.map((commit) => ("reply" in commit ? commitReply(commit, now) : commitTask(commit, now))),
+    batch.map((commit) => {
+      if ("reply" in commit) return commitReply(commit, now);
+      return "events" in commit ? commitTask(commit, now) : commitWebhook(commit, now);
+    }),
   ).immediate;
 }

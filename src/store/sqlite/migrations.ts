@@ -33,6 +33,7 @@ const MIGRATIONS: readonly string[] = [
     parent_id TEXT,
     sent_at INTEGER NOT NULL,
     received INTEGER NOT NULL,
+    has_webhooks INTEGER NOT NULL DEFAULT 0,
     has_children INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
@@ -68,6 +69,29 @@ const MIGRATIONS: readonly string[] = [
     sealed TEXT NOT NULL,
     PRIMARY KEY (task_id, name)
   ) STRICT;
+
+  CREATE TABLE webhooks (
+    task_id TEXT NOT NULL,
+    id TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    sealed TEXT NOT NULL,
+    traceparent TEXT,
+    created_at INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    delivered INTEGER NOT NULL,
+    horizon INTEGER NOT NULL,
+    holder TEXT,
+    due_at INTEGER,
+    failures INTEGER NOT NULL,
+    failing_since INTEGER,
+    gave_up_at INTEGER,
+    proven TEXT,
+    attempts TEXT NOT NULL,
+    PRIMARY KEY (task_id, id)
+  ) STRICT;
+  CREATE INDEX webhooks_due ON webhooks (agent, origin, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX webhooks_given_up ON webhooks (task_id, id) WHERE gave_up_at IS NOT NULL;
 
   CREATE TABLE sends (
     key TEXT NOT NULL PRIMARY KEY,
@@ -112,6 +136,7 @@ const MIGRATIONS: readonly string[] = [
   CREATE TRIGGER task_removed AFTER DELETE ON tasks BEGIN
     DELETE FROM events WHERE task_id = old.id;
     DELETE FROM checkpoints WHERE task_id = old.id;
+    DELETE FROM webhooks WHERE task_id = old.id;
     DELETE FROM tasks WHERE parent_id = old.id;
     UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
   END;

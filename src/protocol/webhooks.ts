@@ -1,0 +1,30 @@
+/** What a webhook post carries beside its body, for those who send one and those who receive it. */
+
+/** Where A2A servers put a push configuration's `token`. */
+export const TOKEN_HEADER: string = "x-a2a-notification-token";
+
+/** Holds a JWT whose claims are `SignedClaims`. */
+export const SIGNATURE_HEADER: string = "longhaul-signature";
+
+export const SIGNATURE_ALGORITHM: string = "ES256";
+
+/** The query parameter of the ownership challenge. A receiver answers with its value. */
+export const CHALLENGE_PARAMETER: string = "validationToken";
+
+export interface SignedClaims {
+  /** The webhook's URL, without its query. */
+  aud: string;
+  /** When this try was made, in seconds. */
+  iat: number;
+  taskId: string;
+  generation: number;
+  /** In hex. */
+  bodySha256: string;
+}
+
+const TRACEPARENT: RegExp = /^00-(?!0{32})([\da-f]{32})-(?!0{16})[\da-f]{16}-[\da-f]{2}$/;
+
+/** Undefined unless it is a valid W3C `traceparent`. */
+export function traceIdOf(traceparent: string | undefined): string | undefined {
+  return TRACEPARENT.exec(traceparent ?? "")?.[1];
+}
