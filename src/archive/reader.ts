@@ -67,7 +67,7 @@ export class ExportReader {
   #parse<T>(text: string, schema: z.ZodType<T>): T {
     if (!this.#checksum.accepts(text)) {
       const problem = text.endsWith('"}')
-        ? "the line is damaged, or one before it is missing"
+        ? "the line is damaged or edited, or one before it is missing"
         : "the line is cut short or damaged";
       throw this.fault(problem, COPY_AGAIN);
     }
