@@ -8,8 +8,8 @@ const ids = { taskId: "t", contextId: "c" };
 
 /** States are named without their `TASK_STATE_`. */
 export function statusOf(state, text) {
-  const message = text && { messageId: `m-${text}`, role: "ROLE_AGENT", parts: [{ text }] };
-  return { state: `TASK_STATE_${state}`, message };
+  const message = { messageId: `m-${text}`, role: "ROLE_AGENT", parts: [{ text }] };
+  return { state: `TASK_STATE_${state}`, message: text ? message : undefined };
 }
 
 /** The task "t", whose artifact "a" holds the texts, each as a part. */

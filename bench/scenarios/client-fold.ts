@@ -1,0 +1,108 @@
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { fileURLToPath } from "node:url";
+import { SendMessageRequest } from "@a2a-js/sdk";
+import { ClientFactory } from "@a2a-js/sdk/client";
+import type * as Client from "../../src/client/index.ts";
+import type { Bench } from "../harness/bench.ts";
+import { percentile } from "../harness/measure.ts";
+import { figure, ratio, table } from "../harness/report.ts";
+import { chunkText } from "../servers/work.ts";
+
+const SIZES: readonly number[] = [10_000, 20_000, 40_000];
+const SEED: string = randomUUID();
+
+/** Connects, and gives the work that is timed: sending the order and reading the text it gets. */
+type Reader = (url: string, order: string) => Promise<() => Promise<string>>;
+
+const path = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
+
+// The built package, loaded by Node as the SDK is.
+const { connect } = (await import(path("../../dist/client/index.js"))) as typeof Client;
+
+/** Validates each event, folds it into the Task, and hands it to the loop. */
+const ours: Reader = async (url, order) => {
+  const agent = await connect(url);
+  return async () => {
+    const handle = await agent.send(order);
+    let text = "";
+    for await (const update of handle) if (update.type === "artifact") text += update.text;
+    assert.equal((await handle.result()).text, text);
+    return text;
+  };
+};
+
+/** Only hands each event to the loop. */
+const official: Reader = async (url, order) => {
+  const client = await new ClientFactory().createFromUrl(url);
+  const message = { messageId: randomUUID(), role: "ROLE_USER", parts: [{ text: order }] };
+  return async () => {
+    let text = "";
+    for await (const { payload } of client.sendMessageStream(
+      SendMessageRequest.fromJSON({ message }),
+    )) {
+      if (payload?.$case === "artifactUpdate")
+        text += payload.value.artifact?.parts[0]?.content?.value;
+    }
+    return text;
+  };
+};
+
+/** The mean time of one stream, in milliseconds. */
+async function round(
+  reader: Reader,
+  url: string,
+  chunks: number,
+  seconds: number,
+): Promise<number> {
+  const order = JSON.stringify({ kind: "stream", seed: SEED, chunks });
+  const expected = Array.from({ length: chunks }, (_, index) => chunkText(SEED, index)).join("");
+  let [streams, total] = [0, 0];
+  for (; total < seconds * 1000; streams++) {
+    const read = await reader(url, order);
+    const start = performance.now();
+    const text = await read();
+    total += performance.now() - start;
+    assert.equal(text, expected);
+  }
+  return total / streams;
+}
+
+export default async function clientFold(bench: Bench): Promise<string> {
+  const args = [path("../../node_modules/.bin/jiti"), path("../servers/recorded.ts")];
+  const { url } = await bench.start({ name: "recorded stream", store: "memory", args: () => args });
+
+  const entries = SIZES.flatMap((chunks) =>
+    [ours, official].map((reader) => ({ chunks, reader, times: [] as number[] })),
+  );
+  for (const { reader, chunks } of entries) await round(reader, url, chunks, bench.seconds);
+  for (let index = 0; index < bench.rounds; index++) {
+    for (const { reader, chunks, times } of index % 2 ? entries.toReversed() : entries) {
+      times.push(await round(reader, url, chunks, bench.seconds));
+    }
+  }
+
+  const medians = entries.map(({ times }) => percentile(times, 50));
+  const rows = SIZES.map((chunks, index) => {
+    const [mine, theirs] = medians.slice(2 * index) as [number, number];
+    const half = medians[2 * index - 2];
+    return [
+      figure(chunks),
+      figure(mine),
+      half ? ratio(mine / half) : "",
+      figure(theirs),
+      ratio(theirs / mine),
+    ];
+  });
+  return table(
+    "A client reading one recorded stream",
+    [
+      "Chunks",
+      "Longhaul reads and folds, ms",
+      "Over the row above",
+      "Official client reads, ms",
+      "Longhaul's rate is",
+    ],
+    rows,
+  );
+}

@@ -1,0 +1,52 @@
+/** Plays a ready-made stream in the shape of Longhaul's, so that only its reader is measured. */
+
+import { randomUUID } from "node:crypto";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+import { chunkText, type Order } from "./work.ts";
+
+interface Send {
+  id: number;
+  params: { message: { parts: [{ text: string }] } };
+}
+
+const recordings: Map<string, Buffer> = new Map();
+
+function record(id: number, { seed, chunks }: Order & { kind: "stream" }): Buffer {
+  const [taskId, contextId] = [randomUUID(), randomUUID()];
+  const frames: string[] = [];
+  const add = (member: string, body: object): void => {
+    const generation = frames.length + 1;
+    const result = { [member]: { ...body, metadata: { generation } } };
+    frames.push(`id: ${generation}\ndata: ${JSON.stringify({ jsonrpc: "2.0", id, result })}\n\n`);
+  };
+
+  add("task", { id: taskId, contextId, status: { state: "TASK_STATE_WORKING" } });
+  for (let index = 0; index < chunks; index++) {
+    const artifact = { artifactId: "result", parts: [{ text: chunkText(seed, index) }] };
+    add("artifactUpdate", { taskId, contextId, artifact, append: index > 0 });
+  }
+  add("statusUpdate", { taskId, contextId, status: { state: "TASK_STATE_COMPLETED" } });
+  return Buffer.from(frames.join(""));
+}
+
+function card(url: string): string {
+  return JSON.stringify({
+    name: "recorded",
+    supportedInterfaces: [{ url, protocolBinding: "JSONRPC", protocolVersion: "1.0" }],
+    capabilities: { streaming: true, extensions: [{ uri: "urn:longhaul:replay" }] },
+  });
+}
+
+const server = createServer(async (request, response) => {
+  if (request.method === "GET") return void response.end(card(`http://${request.headers.host}`));
+
+  const { id, params } = (await json(request)) as Send;
+  const order = params.message.parts[0].text;
+  const key = `${id} ${order}`;
+  if (!recordings.has(key)) recordings.set(key, record(id, JSON.parse(order)));
+  response.writeHead(200, { "content-type": "text/event-stream" }).end(recordings.get(key));
+}).listen(0, "127.0.0.1", () => {
+  console.log(`listening on http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+});

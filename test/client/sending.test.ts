@@ -1,0 +1,144 @@
+import { connect } from "longhaul/client";
+import { expect, test } from "vitest";
+import { snapshot, startMockAgent, taskOf } from "../support/mock-agent.ts";
+import { failure, QUICK } from "../support/reader.ts";
+
+const DEDUPLICATES = {
+  capabilities: { streaming: true, extensions: [{ uri: "urn:longhaul:deduplication" }] },
+};
+const completes = (call) => call.emit(snapshot("COMPLETED", "done")).end();
+
+async function agentThat(steps, { card, script, ...options } = {}) {
+  const mock = await startMockAgent({ SendStreamingMessage: steps, ...script }, card);
+  const sends = () => mock.callsTo("SendStreamingMessage").map(({ params }) => params.message);
+  return { mock, sends, agent: await connect(mock.url, { ...QUICK, ...options }) };
+}
+
+const LOSSES = [
+  ["a connection that closes", (call) => call.vanish()],
+  ["an empty stream", (call) => call.emit().end()],
+  ["K5: half an event", (call) => call.emit('data: {"task":').end()],
+  ["a gateway's 502", (call) => call.http(502, "<html>Bad Gateway</html>")],
+  ["a gateway's 504", (call) => call.http(504)],
+];
+
+test.each(LOSSES)(
+  "H4: after %s the outcome is unknown, and nothing is resent",
+  async (_, loses) => {
+    const { agent, sends } = await agentThat([loses, completes]);
+    const error = await failure(agent.send("go"));
+    expect(error).toMatchObject({ code: "OUTCOME_UNKNOWN", messageId: sends()[0].messageId });
+    expect(sends()).toHaveLength(1);
+  },
+);
+
+test.each([
+  ["the caller allows it", {}, { resend: true }],
+  ["the agent deduplicates", DEDUPLICATES, {}],
+])("H4: the same message is resent if %s", async (_, card, options) => {
+  const { agent, sends } = await agentThat([...LOSSES.map(([, loses]) => loses), completes], {
+    card,
+  });
+  expect((await (await agent.send("go", options)).result()).text).toBe("done");
+  expect(sends()).toEqual(Array(LOSSES.length + 1).fill(sends()[0]));
+});
+
+test("an id that is not a UUID is not trusted to deduplicate", async () => {
+  const { agent } = await agentThat([(call) => call.vanish(), completes], { card: DEDUPLICATES });
+  expect((await failure(agent.send("go", { messageId: "1" }))).code).toBe("OUTCOME_UNKNOWN");
+});
+
+test("a send that may have arrived before the agent went away is not called unreachable", async () => {
+  const { agent, mock } = await agentThat(() => mock.close(), {
+    card: DEDUPLICATES,
+    giveUpAfter: 100,
+  });
+  const error = await failure(agent.send("go"));
+  expect(error.code).toBe("OUTCOME_UNKNOWN");
+  expect(error.hint).toContain(error.messageId);
+});
+
+test("heartbeats do not keep a send waiting for ever", async () => {
+  const pings = (call) => {
+    const timer = setInterval(() => call.emit(": ping\n\n"), 5);
+    call.response.on("close", () => clearInterval(timer));
+  };
+  const { agent } = await agentThat(pings, { sendTimeout: 100 });
+  expect((await failure(agent.send("go"))).code).toBe("OUTCOME_UNKNOWN");
+});
+
+const refusal = (reason, metadata) => ({
+  jsonrpc: "2.0",
+  error: { code: -32603, message: "Not now", data: [{ reason, metadata }] },
+});
+const inStream = (error) => (call) =>
+  call.emit(`event: error\ndata: ${JSON.stringify(error)}\n\n`).end();
+
+test("a send that was turned away for now is tried again, up to the attempts", async () => {
+  const busy = [
+    (call) => call.http(429),
+    (call) => call.http(503),
+    inStream(refusal("OVERLOADED")),
+  ];
+  const patient = await agentThat([...busy, completes]);
+  expect((await patient.agent.send("go")).id).toBe("t");
+
+  const hasty = await agentThat([...busy, completes], { attempts: 3 });
+  expect((await failure(hasty.agent.send("go"))).code).toBe("OVERLOADED");
+});
+
+test("an error that names the task it made leads to that task, not to a second send", async () => {
+  const { agent, sends } = await agentThat(inStream(refusal("UNAVAILABLE", { taskId: "t" })), {
+    script: {
+      GetTask: [(call) => call.http(503), (call) => call.result(taskOf("COMPLETED", "done"))],
+    },
+  });
+  expect((await (await agent.send("go")).result()).text).toBe("done");
+  expect(sends()).toHaveLength(1);
+});
+
+test.each([
+  ["INVALID_PARAMS", (call) => call.error(-32602)],
+  ["INTERNAL", (call) => call.error(-32603)],
+  ["INTERNAL", (call) => call.error(12345)],
+  ["INTERNAL", (call) => call.http(500, "Oops")],
+  ["UNAUTHENTICATED", (call) => call.http(401)],
+  ["TOO_LARGE", (call) => call.http(413, "<html>Too large</html>")],
+])("%s is not retried", async (code, refuses) => {
+  const { agent, sends } = await agentThat(refuses, { card: DEDUPLICATES });
+  expect((await failure(agent.send("go"))).code).toBe(code);
+  expect(sends()).toHaveLength(1);
+});
+
+test("a message that cannot be valid is refused before it is sent", async () => {
+  const { agent, mock } = await agentThat(completes);
+  expect(await failure(agent.send([]))).toMatchObject({
+    code: "INVALID_PARAMS",
+    field: "message.parts",
+  });
+  expect((await failure(agent.send({ txet: "go" }))).field).toBe("message.parts[0]");
+  expect(mock.calls).toEqual([]);
+});
+
+test("aborting a send, or detaching from one, closes its connection", async () => {
+  const { agent, mock } = await agentThat([() => {}, (call) => call.emit(snapshot("WORKING"))]);
+  const controller = new AbortController();
+  const sending = failure(agent.send("go", { signal: controller.signal }));
+  await expect.poll(() => mock.calls.length).toBe(1);
+  controller.abort();
+  expect((await sending).name).toBe("AbortError");
+
+  (await agent.send("go")).detach();
+  await expect
+    .poll(() => mock.calls.map(({ response }) => response.destroyed))
+    .toEqual([true, true]);
+});
+
+test("the plain calls make one request each", async () => {
+  const { agent, mock } = await agentThat(completes, {
+    script: { GetTask: (call) => call.http(503) },
+  });
+  const headers = { traceparent: "00-trace" };
+  expect((await failure(agent.calls.getTask({ id: "t" }, { headers }))).code).toBe("UNAVAILABLE");
+  expect(mock.calls).toMatchObject([{ headers }]);
+});
