@@ -12,8 +12,8 @@ import { chunkText } from "../servers/work.ts";
 const SIZES: readonly number[] = [10_000, 20_000, 40_000];
 const SEED: string = randomUUID();
 
-/** Connects, and gives the work that is timed: sending the order and reading the text it gets. */
-type Reader = (url: string, order: string) => Promise<() => Promise<string>>;
+/** Connects, and gives the work that is timed: a send, and reading all that answers it. */
+type Reader = (url: string, order: string) => Promise<() => Promise<string[]>>;
 
 const path = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
 
@@ -27,8 +27,7 @@ const ours: Reader = async (url, order) => {
     const handle = await agent.send(order);
     let text = "";
     for await (const update of handle) if (update.type === "artifact") text += update.text;
-    assert.equal((await handle.result()).text, text);
-    return text;
+    return [text, (await handle.result()).text];
   };
 };
 
@@ -44,7 +43,7 @@ const official: Reader = async (url, order) => {
       if (payload?.$case === "artifactUpdate")
         text += payload.value.artifact?.parts[0]?.content?.value;
     }
-    return text;
+    return [text];
   };
 };
 
@@ -61,9 +60,9 @@ async function round(
   for (; total < seconds * 1000; streams++) {
     const read = await reader(url, order);
     const start = performance.now();
-    const text = await read();
+    const texts = await read();
     total += performance.now() - start;
-    assert.equal(text, expected);
+    for (const text of texts) assert.equal(text, expected);
   }
   return total / streams;
 }

@@ -35,6 +35,8 @@ interface Connected {
 export class RemoteAgent {
   readonly url: string;
   readonly card: AgentCard;
+  /** The card as it was served, signatures and all. */
+  readonly rawCard: unknown;
   readonly cardDefects: CardDefect[];
   readonly warnings: string[];
   /** The interface that was chosen from the card. */
@@ -47,6 +49,7 @@ export class RemoteAgent {
   constructor({ url, found, endpoint, calls, http }: Connected) {
     this.url = url;
     this.card = found.card;
+    this.rawCard = found.raw;
     this.cardDefects = found.defects;
     this.warnings = found.warnings;
     this.endpoint = endpoint;
@@ -78,7 +81,8 @@ export class RemoteAgent {
 
     // The task is read first, to tell the question that this answers from the one that follows.
     const handle = await this.attach(taskId, { headers, signal });
-    await handle.reply(content, options);
+    // It names no question, so that a repeat of the send is the same message.
+    await handle.reply(content, { ...options, question: "" });
     return handle;
   }
 

@@ -1,7 +1,8 @@
 import { DISCARD_KEY, generationOf } from "../protocol/extensions.ts";
 import { textOf } from "../protocol/message.ts";
-import { isIncomplete, TaskReducer } from "../protocol/reducer.ts";
+import { isIncomplete } from "../protocol/reducer.ts";
 import type { StreamResponse, Task, TaskEvent } from "../protocol/types.ts";
+import { Fold } from "./fold.ts";
 import { bodyOf, type Mirror, sizeOf } from "./mirror.ts";
 import { missedEvents } from "./reconcile.ts";
 import { artifactText, questionIn } from "./result.ts";
@@ -22,7 +23,7 @@ const WARNINGS: Readonly<Record<"unknown-target" | "after-last-chunk", string>> 
  */
 export class Backlog {
   readonly #mirror: Mirror;
-  readonly #seen: TaskReducer = new TaskReducer();
+  readonly #seen: Fold = new Fold();
   #hasSeenTask: boolean = false;
   #cursor: number | undefined;
   #entries: (StreamResponse | Notice)[] = [];
@@ -40,6 +41,10 @@ export class Backlog {
 
   get progress(): Pick<SavedHandle, "seen" | "cursor"> {
     return { seen: this.#seenTask(), cursor: this.#cursor };
+  }
+
+  get isEmpty(): boolean {
+    return this.#entries.length === 0 && !this.#isBehind && !this.#warning;
   }
 
   add(entry: StreamResponse | Notice): void {

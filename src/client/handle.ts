@@ -6,6 +6,7 @@ import { Backlog } from "./backlog.ts";
 import type { CallOptions } from "./calls.ts";
 import { type CancelOptions, cancel } from "./cancel.ts";
 import { ClientError, concerning, hasCode, isInDoubt } from "./errors.ts";
+import { flatten } from "./flatten.ts";
 import { Mirror } from "./mirror.ts";
 import type { Remote } from "./remote.ts";
 import { type Question, questionIn, type Result, resultOfMessage, resultOfTask } from "./result.ts";
@@ -29,7 +30,7 @@ export interface AnswerOptions {
   question?: string;
 }
 
-export type ReplyOptions = Omit<SendOptions, "taskId" | "contextId"> & AnswerOptions;
+export type ReplyOptions = Omit<SendOptions, "taskId"> & AnswerOptions;
 
 /** Where a handle begins: with what an agent has just said, after what had been seen before. */
 export type Start = Partial<Acceptance> & Pick<SavedHandle, "seen" | "cursor">;
@@ -82,7 +83,7 @@ export class Handle implements AsyncIterable<Update> {
     return this.#mirror.task();
   }
 
-  [Symbol.asyncIterator](): AsyncGenerator<Update> {
+  [Symbol.asyncIterator](): AsyncIterableIterator<Update> {
     return this.updates();
   }
 
@@ -90,24 +91,8 @@ export class Handle implements AsyncIterable<Update> {
    * Each update once, carrying on from where the last loop stopped. It ends with the task, or at
    * a request for input that the loop leaves unanswered. It watches on through AUTH_REQUIRED.
    */
-  async *updates(options: WaitOptions = {}): AsyncGenerator<Update> {
-    const { signal, leave } = this.#enter(options);
-    const stopsAt = (question: Question): boolean =>
-      !options.untilEnd && question.needs === "input";
-    try {
-      for (let failure: { error: unknown } | undefined; ; ) {
-        for (let update = this.#backlog.next(); update; update = this.#backlog.next()) {
-          if (update.type === "status") this.#asked = update.question ?? this.#asked;
-          yield update;
-        }
-        // What arrived before a fault is given before it is thrown.
-        if (failure) throw failure.error;
-        if (this.#hasStopped(stopsAt)) return;
-        await abortable(this.#advance(), signal).catch((error) => (failure = { error }));
-      }
-    } finally {
-      leave();
-    }
+  updates(options: WaitOptions = {}): AsyncIterableIterator<Update> {
+    return flatten(this.#batches(options));
   }
 
   /** Waits until the task completes or asks something. Throws if it ends any other way. */
@@ -134,7 +119,7 @@ export class Handle implements AsyncIterable<Update> {
       headers: this.#headers,
       ...options,
       taskId,
-      contextId: this.contextId,
+      contextId: options.contextId ?? this.contextId,
       metadata,
     };
 
@@ -193,6 +178,29 @@ export class Handle implements AsyncIterable<Update> {
   /** Closes the stream of a send that is not going to be read. The task goes on. */
   detach(): void {
     if (this.#waiters === 0) this.#release();
+  }
+
+  async *#batches(options: WaitOptions): AsyncGenerator<() => Update | undefined> {
+    const { signal, leave } = this.#enter(options);
+    const stopsAt = (question: Question): boolean =>
+      !options.untilEnd && question.needs === "input";
+    try {
+      for (let failure: { error: unknown } | undefined; ; ) {
+        while (!this.#backlog.isEmpty) yield () => this.#nextUpdate();
+        // What arrived before a fault is given before it is thrown.
+        if (failure) throw failure.error;
+        if (this.#hasStopped(stopsAt)) return;
+        await abortable(this.#advance(), signal).catch((error) => (failure = { error }));
+      }
+    } finally {
+      leave();
+    }
+  }
+
+  #nextUpdate(): Update | undefined {
+    const update = this.#backlog.next();
+    if (update?.type === "status") this.#asked = update.question ?? this.#asked;
+    return update;
   }
 
   #enter({ timeout, signal }: WaitOptions): { signal: AbortSignal; leave: () => void } {
@@ -255,7 +263,8 @@ export class Handle implements AsyncIterable<Update> {
     const delivery = deliver().then((acceptance) => {
       this.#release();
       this.#asked = undefined;
-      this.#mirror.markAnswered();
+      // A Longhaul agent's answer to a reply already shows what became of the question.
+      if (!this.#remote.replays || !acceptance.events) this.#mirror.markAnswered();
       this.#accept(acceptance);
     });
 

@@ -1,5 +1,4 @@
 import { GAP_KEY, generationOf } from "../protocol/extensions.ts";
-import { TaskReducer } from "../protocol/reducer.ts";
 import { isInterrupted, isTerminal } from "../protocol/states.ts";
 import type {
   Artifact,
@@ -10,6 +9,7 @@ import type {
   TaskStatus,
 } from "../protocol/types.ts";
 import { tooLarge } from "./errors.ts";
+import { Fold } from "./fold.ts";
 import { isSameStatus, isWithheld, missedEvents } from "./reconcile.ts";
 
 /** Roughly what an event, or a part, costs to hold beside its content. */
@@ -29,7 +29,7 @@ export interface MirrorOptions {
  * and gives back what is new in each, as one stream with nothing said twice. It does no I/O.
  */
 export class Mirror {
-  readonly #reducer: TaskReducer = new TaskReducer();
+  readonly #fold: Fold = new Fold();
   readonly #options: MirrorOptions;
   readonly #sizes: Map<string, number> = new Map();
   #size: number = 0;
@@ -54,7 +54,7 @@ export class Mirror {
   }
 
   get status(): TaskStatus {
-    return this.#reducer.status;
+    return this.#fold.status;
   }
 
   /** When the question in the status was answered, if the agent has yet to show that it was. */
@@ -63,7 +63,7 @@ export class Mirror {
   }
 
   task(): Task | undefined {
-    return this.#id === undefined ? undefined : this.#reducer.task();
+    return this.#id === undefined ? undefined : this.#fold.task();
   }
 
   markAnswered(): void {
@@ -94,7 +94,7 @@ export class Mirror {
       return [];
     }
     this.#weigh(event);
-    this.#reducer.apply(event);
+    this.#fold.apply(event);
     this.#cursor = generation;
     if ("statusUpdate" in event) this.#answeredAt = undefined;
     return [event];
@@ -109,7 +109,7 @@ export class Mirror {
     const kept = seen?.artifacts?.filter((each) => !isWithheld(each, snapshot)) ?? [];
     const { [GAP_KEY]: _, ...metadata } = snapshot.metadata ?? {};
     const artifacts = [...kept, ...(snapshot.artifacts ?? [])];
-    this.#reducer.apply({
+    this.#fold.apply({
       task: { ...snapshot, artifacts, metadata: snapshot.metadata && metadata },
     });
 

@@ -12,6 +12,7 @@ import {
   read,
   requiredId,
   role,
+  strings,
   taskState,
   timestamp,
   wireObject,
@@ -33,6 +34,7 @@ export interface PushConfigPage {
   nextPageToken: string;
 }
 
+const PLAIN_ID: RegExp = /^[ -~]{1,128}$/;
 const CONTENT_FIELDS: readonly string[] = ["text", "raw", "url", "data"];
 
 const anyPart: z.ZodType<Part> = z.preprocess((input) => {
@@ -46,7 +48,6 @@ const anyPart: z.ZodType<Part> = z.preprocess((input) => {
 }, part);
 
 const parts: z.ZodType<Part[]> = z.array(anyPart).default(() => []);
-const strings: z.ZodOptional<z.ZodType<string[]>> = z.array(z.string()).optional();
 const blankable: z.ZodType<string> = z.string().default("");
 
 const anyMessage: z.ZodType<Message> = wireObject({
@@ -56,8 +57,8 @@ const anyMessage: z.ZodType<Message> = wireObject({
   contextId: optionalId,
   taskId: optionalId,
   metadata: metadata.optional(),
-  extensions: strings,
-  referenceTaskIds: strings,
+  extensions: strings.optional(),
+  referenceTaskIds: strings.optional(),
 });
 
 const artifact: z.ZodType<Artifact> = wireObject({
@@ -66,7 +67,7 @@ const artifact: z.ZodType<Artifact> = wireObject({
   name: z.string().optional(),
   description: z.string().optional(),
   metadata: metadata.optional(),
-  extensions: strings,
+  extensions: strings.optional(),
 });
 
 const status: z.ZodType<TaskStatus> = wireObject({
@@ -133,39 +134,36 @@ function wrapped(input: unknown): unknown {
  * it back unchanged, and take several times as long as parsing its JSON did.
  */
 function isTextChunk(input: unknown): input is StreamResponse {
-  if (!fits(input, EVENT)) return false;
-  const chunk = input.artifactUpdate;
-  if (!fits(chunk, CHUNK) || chunk.contextId === undefined || !chunk.taskId) return false;
-  const content = chunk.artifact;
-  if (!fits(content, CONTENT) || content.artifactId === undefined) return false;
+  const chunk = isRecord(input) && count(input) === 1 && input.artifactUpdate;
+  if (!isRecord(chunk) || !isRecord(chunk.artifact)) return false;
+
+  // Counting the fields that are of the right type shows that there are no others.
+  const { taskId, contextId, append, lastChunk, metadata } = chunk;
+  const { artifactId, name, parts } = chunk.artifact;
+  const flags = Number(typeof append === "boolean") + Number(typeof lastChunk === "boolean");
   return (
-    Array.isArray(content.parts) &&
-    content.parts.every((each) => fits(each, TEXT) && each.text !== undefined)
+    typeof taskId === "string" &&
+    PLAIN_ID.test(taskId) &&
+    typeof contextId === "string" &&
+    count(chunk) === 3 + flags + Number(isRecord(metadata)) &&
+    typeof artifactId === "string" &&
+    count(chunk.artifact) === 2 + Number(typeof name === "string") &&
+    Array.isArray(parts) &&
+    parts.every(isTextPart)
   );
 }
 
-type Shape = Readonly<Record<string, (value: unknown) => boolean>>;
+function isTextPart(input: unknown): boolean {
+  if (!isRecord(input) || typeof input.text !== "string") return false;
+  const { mediaType, filename } = input;
+  return (
+    count(input) ===
+    1 + Number(typeof mediaType === "string") + Number(typeof filename === "string")
+  );
+}
 
-const isString = (value: unknown): boolean => typeof value === "string";
-const isBoolean = (value: unknown): boolean => typeof value === "boolean";
-
-const EVENT: Shape = { artifactUpdate: isRecord };
-const CHUNK: Shape = {
-  taskId: (id) => typeof id === "string" && /^[ -~]{1,128}$/.test(id),
-  contextId: isString,
-  artifact: isRecord,
-  append: isBoolean,
-  lastChunk: isBoolean,
-  metadata: isRecord,
-};
-const CONTENT: Shape = { artifactId: isString, name: isString, parts: Array.isArray };
-const TEXT: Shape = { text: isString, mediaType: isString, filename: isString };
-
-/** It has no field but those of the shape, and each is of the right type. */
-function fits(value: unknown, shape: Shape): value is Metadata {
-  if (!isRecord(value)) return false;
-  for (const key in value) {
-    if (!Object.hasOwn(shape, key) || !shape[key]?.(value[key])) return false;
-  }
-  return true;
+function count(fields: Metadata): number {
+  let total = 0;
+  for (const _ in fields) total++;
+  return total;
 }

@@ -142,6 +142,16 @@ describe.each(["JSONRPC", "HTTP+JSON"])("against a Longhaul server on %s", (bind
     expect((await handle.result()).question).toMatchObject({ name: "second", needs: "input" });
   });
 
+  test("H1: a repeat of an answer does not answer the next question", async () => {
+    const { agent, wire } = await start(askTwice);
+    const options = { taskId: (await wire.send("go")).id, messageId: crypto.randomUUID() };
+    for (const _ of ["sent", "repeated"]) {
+      expect((await (await agent.send("x", options)).result()).question.name).toBe("second");
+    }
+    const misplaced = agent.send("y", { taskId: options.taskId, contextId: "another" });
+    expect((await failure(misplaced)).field).toBe("message.contextId");
+  });
+
   test("an answer to a question that has gone is refused, and the new one is shown", async () => {
     const { agent, wire } = await start(askTwice);
     const handle = await agent.send("go");

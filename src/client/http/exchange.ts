@@ -7,6 +7,7 @@ import type { Http, HttpRequest } from "./http.ts";
 import { refusal, refusalIn } from "./refusal.ts";
 import { parseBody, parseIfJson, type Reply } from "./reply.ts";
 import { SseDecoder } from "./sse.ts";
+import { EventParser } from "./stencil.ts";
 
 /** The JSON of a successful response. Any error, in the status or in the body, is thrown. */
 export async function exchange(
@@ -31,9 +32,10 @@ export async function* exchangeStream(
     return;
   }
 
+  const parser = new EventParser();
   yield* mapBatches(events(http, reply, deadline), ({ event, data }) => {
     if (event === "error") throw refusal(parseIfJson(data) ?? { message: data }, reply);
-    return unlessError(parseBody(data), reply);
+    return unlessError(parser.parse(data), reply);
   });
 }
 
