@@ -9,7 +9,10 @@ import type { Input } from "./input.ts";
 export async function parseAnswer(schema: StandardSchemaV1, answer: Input): Promise<unknown> {
   let issues: readonly StandardSchemaV1.Issue[] = [];
   for (const reading of readings(answer)) {
-    const result = await schema["~standard"].validate(reading);
+    // A transform may throw on what it cannot read. Its message was not written for callers.
+    const result = await (async () => schema["~standard"].validate(reading))().catch(() => ({
+      issues: [{ message: "It could not be read" }],
+    }));
     if (!result.issues) return result.value;
     issues = result.issues;
   }

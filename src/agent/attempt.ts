@@ -1,6 +1,6 @@
 import { requiredId } from "../protocol/spelling.ts";
 import type { Part } from "../protocol/types.ts";
-import type { Usage } from "../tasks/checkpoints.ts";
+import { addUsage, type Usage } from "../protocol/usage.ts";
 import type { Clock } from "../tasks/clock.ts";
 import type { DraftEvent } from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
@@ -9,9 +9,8 @@ import type { Patience } from "../tasks/patience.ts";
 import { LazyAbort } from "./abort.ts";
 import type { Artifacts, OpenArtifact } from "./artifacts.ts";
 import { isStream, toIncoming } from "./content.ts";
-import { artifactOptions, check } from "./options.ts";
+import { artifactOptions, check, usageCounts } from "./options.ts";
 import type { ArtifactOptions, ArtifactWriter, Step } from "./task.ts";
-import { addUsage, usageCounts } from "./usage.ts";
 
 /** How a step reaches its task's log. A promise means: pause until it resolves. */
 export interface StepOutput {
@@ -88,6 +87,8 @@ export class Attempt {
     const writer: ArtifactWriter = {
       append: (chunk) => {
         if (this.#isOver) return this.#refuse();
+        // Model APIs end their streams with a delta that has no text.
+        if (chunk === null || chunk === undefined) return BUFFERED;
         return this.#append(
           artifact,
           isStream(chunk) ? [{ bytes: chunk }] : toIncoming(chunk, what),

@@ -65,8 +65,11 @@ function isPart(value: unknown): value is Part {
 }
 
 /** Stops `JSON.stringify` at what it would silently change or drop. */
-function refuseLoss(key: string, value: unknown): unknown {
-  const kind = Object.prototype.toString.call(value).slice(8, -1);
+function refuseLoss(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  // A Buffer has been through its toJSON by now.
+  const kind = Object.prototype.toString
+    .call(Buffer.isBuffer(this[key]) ? this[key] : value)
+    .slice(8, -1);
   const survives =
     typeof value === "number"
       ? Number.isFinite(value)

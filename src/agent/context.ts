@@ -1,4 +1,5 @@
 import { milliseconds } from "../protocol/duration.ts";
+import { lineageOf } from "../protocol/lineage.ts";
 import { requiredId } from "../protocol/spelling.ts";
 import type { Message, TaskState } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
@@ -10,7 +11,7 @@ import { parseAnswer } from "./answer.ts";
 import { toIncoming, toParts } from "./content.ts";
 import type { Keyring } from "./credential.ts";
 import type { Effects } from "./effects.ts";
-import { AgentError, StepError, WaitTimeoutError } from "./errors.ts";
+import { AgentError, recordError, StepError, WaitTimeoutError } from "./errors.ts";
 import { type FileReader, toInput, toTurn } from "./input.ts";
 import {
   artifactOptions,
@@ -21,6 +22,7 @@ import {
   stepOptions,
 } from "./options.ts";
 import type { Replay } from "./replay.ts";
+import { type Delegate, Script } from "./script.ts";
 import { restore } from "./stored-value.ts";
 import type { TaskContext } from "./task.ts";
 
@@ -31,6 +33,7 @@ export interface Stage {
   keyring: Keyring;
   reader: FileReader;
   effects: Effects;
+  delegate: Delegate;
 }
 
 /** How to get an operation's result if none is recorded, and how to read the one that is. */
@@ -57,12 +60,13 @@ export function createTaskContext(stage: Stage): TaskContext {
     );
   }
 
-  function perform<T>(
+  /** What every operation has in common. `call` describes it, for errors. */
+  function guard<T>(
     operation: Operation,
     name: string,
-    plan: (call: string) => Plan,
+    body: (call: string) => Promise<T>,
   ): Promise<T> {
-    const result = (async (): Promise<unknown> => {
+    const result = (async (): Promise<T> => {
       if (replay.isStopped) return new Promise(() => {});
       const instead = operation === "artifact" ? ", or use step.artifact" : "";
       refuseInsideStep(
@@ -70,17 +74,26 @@ export function createTaskContext(stage: Stage): TaskContext {
         `A finished step is skipped on replay: call it outside${instead}`,
       );
       check(requiredId, name, `the name of a task.${operation}`);
+      return body(`task.${operation}("${name}")`);
+    })();
 
-      const { begin, finish } = plan(`task.${operation}("${name}")`);
+    // A call that is never awaited must not hide its mistake.
+    result.catch((error) => error instanceof AgentError && effects.misused(error));
+    return replay.watch(result);
+  }
+
+  function perform<T>(
+    operation: Operation,
+    name: string,
+    plan: (call: string) => Plan,
+  ): Promise<T> {
+    return guard(operation, name, async (call) => {
+      const { begin, finish } = plan(call);
       const settlement = await replay.request(operation, name, begin);
       if (settlement.kind === "error") throw new StepError(name, settlement.error);
       if (settlement.kind === "expired") throw new WaitTimeoutError(settlement.reason);
-      return finish?.(settlement);
-    })();
-
-    // A run may await it later, or never; neither should bring the process down.
-    result.catch(() => {});
-    return result as Promise<T>;
+      return finish?.(settlement) as T;
+    });
   }
 
   function storedValue(settlement: Settlement): unknown {
@@ -90,11 +103,7 @@ export function createTaskContext(stage: Stage): TaskContext {
   }
 
   function end(state: TaskState, reason: string): never {
-    // Masked, and an Error's message taken, because the caller will read it.
-    effects.end({
-      state,
-      reason: keyring.mask(String((reason as unknown as Error)?.message ?? reason)),
-    });
+    effects.end({ state, reason: recordError(reason, keyring).message });
     throw stopped("TASK_ENDED", `The task has ended as ${state}`);
   }
 
@@ -130,10 +139,11 @@ export function createTaskContext(stage: Stage): TaskContext {
 
     ask: (name, content, options = {}) =>
       perform("ask", name, (call) => {
-        const { timeout, schema } = check(askOptions, options, call);
+        const settings = check(askOptions, options, call);
+        const { schema } = settings;
         const prompt = toParts(content, `The prompt of ${call}`);
         return {
-          begin: () => effects.ask({ operation: "ask", name, prompt, timeout, schema }),
+          begin: () => effects.ask({ ...settings, operation: "ask", name, prompt }),
           async finish(settlement) {
             const { message, value } = settlement as Settlement & { kind: "answer" };
             const answer = toInput(message, reader);
@@ -169,6 +179,11 @@ export function createTaskContext(stage: Stage): TaskContext {
             toTurn(message, reader),
           ),
       })),
+
+    delegate: (name, options) =>
+      guard("delegate", name, () =>
+        stage.delegate(new Script(stage, lineageOf(past.input)), name, options),
+      ),
 
     progress(text) {
       refuseInsideStep("progress", "Use step.progress there");

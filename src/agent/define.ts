@@ -25,6 +25,8 @@ export interface Agent {
   deadline?: Duration;
   /** How long a task may run without committing anything. Default 1 h. */
   stallTimeout?: Duration;
+  /** The most `cost` that a task's steps and delegations may report. Past it, the task fails. */
+  budget?: number;
   /** How many of its tasks one node runs at once. Parked tasks do not count. */
   concurrency?: number;
   /** Whether a task that did not complete shows its unfinished artifacts. Default `"keep"`. */
@@ -33,7 +35,8 @@ export interface Agent {
   deduplicate?: boolean;
 
   version?: string;
-  skills?: AgentSkill[];
+  /** Mark those that will stop for a person's approval, so that callers can plan for it. */
+  skills?: (AgentSkill & { needsApproval?: boolean })[];
   /** If given, a first message with a part of any other media type is refused. */
   defaultInputModes?: string[];
   defaultOutputModes?: string[];
@@ -64,6 +67,7 @@ const agentSchema: z.ZodType<AgentSettings> = z.strictObject({
   revision: z.union([identifier, z.number().transform(String)]).default(""),
   deadline: duration.optional(),
   stallTimeout: duration.prefault("1h"),
+  budget: z.number().min(0).optional(),
   concurrency: z.int().min(1).default(Infinity),
   partialArtifacts: z.enum(["keep", "discard"]).default("keep"),
   deduplicate: z.boolean().default(true),
@@ -75,6 +79,7 @@ const agentSchema: z.ZodType<AgentSettings> = z.strictObject({
         name: z.string(),
         description: z.string(),
         tags: words,
+        needsApproval: z.boolean().optional(),
         examples: words.optional(),
         inputModes: words.optional(),
         outputModes: words.optional(),

@@ -1,8 +1,9 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type { Part } from "../protocol/types.ts";
+import type { Metadata, Part } from "../protocol/types.ts";
 import type { Ending } from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import type { StepSettings } from "./options.ts";
+import type { Chore } from "./script.ts";
 import type { ArtifactOptions, Step } from "./task.ts";
 
 export interface Question {
@@ -11,6 +12,9 @@ export interface Question {
   prompt: Part[];
   timeout: number;
   schema?: StandardSchemaV1;
+  /** To show in place of the schema's own, for an answer that someone else will check. */
+  jsonSchema?: Metadata;
+  escalate?: { to: string; after: number };
 }
 
 /** What a run does about an operation that has no recorded result: it gets one committed, or throws. */
@@ -24,6 +28,11 @@ export interface Effects {
   ask(question: Question): void;
   artifact(name: string, parts: Incoming[], options: ArtifactOptions): void;
   conversation(name: string): void;
+  chore(name: string, work: (chore: Chore) => Promise<unknown>): void;
+  /** Another task will commit the result. */
+  expect(name: string): void;
+  withdraw(question: string): void;
   progress(text: string): Promise<void>;
+  misused(error: Error): void;
   end(ending: Ending): void;
 }

@@ -2,14 +2,14 @@ import type { Core } from "../tasks/core.ts";
 import type { Handler } from "../tasks/handler.ts";
 import { parseAnswer } from "./answer.ts";
 import { toParts } from "./content.ts";
-import type { AgentSettings } from "./define.ts";
 import { fileReader, toInput } from "./input.ts";
 import { findSchema } from "./rehearsal.ts";
-import { Run } from "./run.ts";
+import { type Hosted, Run } from "./run.ts";
 import { store } from "./stored-value.ts";
 
 /** An agent as the task machinery sees it. */
-export function createHandler(core: Core, agent: AgentSettings): Handler {
+export function createHandler(core: Core, hosted: Hosted): Handler {
+  const { agent, delegate } = hosted;
   const { name, revision, concurrency, deadline, partialArtifacts, deduplicate, reply } = agent;
   const reader = fileReader(core.files);
 
@@ -28,14 +28,24 @@ export function createHandler(core: Core, agent: AgentSettings): Handler {
         return content === undefined ? undefined : toParts(content, "What reply returned");
       }),
 
-    run: (lease, past) => void new Run(core, agent, lease, past).start(past),
+    run: (lease, past) => void new Run(core, hosted, lease, past).start(past),
 
     async checkAnswer(task, past, question, answer) {
-      const schema = await findSchema(core.clock, agent, { task, past, reader }, question);
-      return (
-        schema &&
-        store(await parseAnswer(schema, toInput(answer, reader)), `The answer to "${question}"`)
+      const schema = await findSchema(
+        core.clock,
+        agent,
+        { task, past, reader, delegate },
+        question,
       );
+      if (!schema) return undefined;
+
+      const value = await parseAnswer(schema, toInput(answer, reader));
+      try {
+        return store(value, "The answer");
+      } catch {
+        // Such as a class instance. Each run then parses the answer for itself.
+        return undefined;
+      }
     },
   };
 }

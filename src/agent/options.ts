@@ -1,10 +1,13 @@
 /** Checks the options that an agent's code passes. A misspelt one is an error, not a silent default. */
 
+import { types } from "node:util";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { z } from "zod";
 import { type Duration, milliseconds } from "../protocol/duration.ts";
 import { explain } from "../protocol/errors.ts";
 import { metadata } from "../protocol/spelling.ts";
+import type { Usage } from "../protocol/usage.ts";
+import type { Question } from "./effects.ts";
 import { AgentError } from "./errors.ts";
 import type { ArtifactOptions } from "./task.ts";
 
@@ -45,15 +48,17 @@ export const stepOptions: z.ZodType<StepSettings> = z.strictObject({
         delay: duration.default(1000),
         factor: z.number().min(1).default(2),
         maxDelay: duration.optional(),
-        when: callback<(error: unknown) => boolean>().optional(),
+        when: callback<(error: unknown) => boolean>()
+          .refine((when) => !types.isAsyncFunction(when), "It must not be async")
+          .optional(),
       }),
     )
     .optional(),
   timeout: duration.optional(),
 });
 
-export const askOptions: z.ZodType<{ timeout: number; schema?: StandardSchemaV1 }> = z.strictObject(
-  {
+export const askOptions: z.ZodType<Pick<Question, "timeout" | "schema" | "escalate">> = z
+  .strictObject({
     timeout: duration.prefault("24h"),
     schema: z
       .custom<StandardSchemaV1>(
@@ -61,7 +66,17 @@ export const askOptions: z.ZodType<{ timeout: number; schema?: StandardSchemaV1 
         "must be a Standard Schema",
       )
       .optional(),
-  },
+    escalate: z.strictObject({ to: z.string(), after: duration }).optional(),
+  })
+  .refine(({ timeout, escalate }) => !escalate || escalate.after < timeout, {
+    path: ["escalate", "after"],
+    error: "It must come before the timeout",
+  });
+
+/** Model libraries report a count that they do not know as undefined. */
+export const usageCounts: z.ZodType<Partial<Usage>> = z.record(
+  z.string(),
+  z.number().min(0).optional(),
 );
 
 export const authorizeOptions: z.ZodType<{ timeout: number }> = z.strictObject({

@@ -1,10 +1,12 @@
 import type { Checkpoint, Delay, Operation, Settlement } from "../tasks/checkpoints.ts";
 import { AgentError } from "./errors.ts";
+import { WatchedPromise } from "./watched-promise.ts";
 
 interface Slot {
   settlement?: Settlement;
   /** Set once this run has asked for it. */
   resolve?: (settlement: Settlement) => void;
+  isRecorded?: boolean;
   /** Its turn came before this run asked for it. */
   wasPassed?: boolean;
 }
@@ -27,6 +29,7 @@ export class Replay {
   readonly #passed: Slot[] = [];
   #cursor: number = 0;
   #open: number = 0;
+  #awaited: number = 0;
   #ready: number = 0;
   #isPumping: boolean = false;
   #isStopped: boolean = false;
@@ -46,6 +49,21 @@ export class Replay {
     return this.#open;
   }
 
+  /** If not, the run must be waiting for something that is not recorded. */
+  get isAwaited(): boolean {
+    return this.#awaited > 0;
+  }
+
+  /** The result of an operation, as the agent's code is given it. */
+  watch<T>(result: Promise<T>): Promise<T> {
+    return WatchedPromise.of(result, () => {
+      const settled = (): number => this.#awaited--;
+      this.#awaited++;
+      result.then(settled, settled);
+      this.#wake();
+    });
+  }
+
   get isIdle(): boolean {
     return !this.#isPumping;
   }
@@ -59,13 +77,15 @@ export class Replay {
     return this.#delays.get(name);
   }
 
+  /** Takes a name for an operation that is made of others, and records nothing itself. */
+  claim(operation: Operation, name: string): void {
+    this.#free(operation, name).resolve = () => {};
+  }
+
   /** The operation's result. `begin` is called if none is recorded, and must get one committed. */
   request(operation: Operation, name: string, begin: () => void): Promise<Settlement> {
-    const slot = this.#slot(operation, name);
+    const slot = this.#free(operation, name);
     const recorded = slot.settlement;
-    if (slot.resolve) throw repeatedName(operation, name);
-    if (recorded && recorded.operation !== operation) throw changedKind(operation, recorded);
-
     const result = new Promise<Settlement>((resolve) => (slot.resolve = resolve));
     // Woken first, so that nothing takes the run for idle before the calling code has gone on.
     this.#wake();
@@ -87,6 +107,14 @@ export class Replay {
     this.#isStopped = true;
   }
 
+  #free(operation: Operation, name: string): Slot {
+    const slot = this.#slot(operation, name);
+    const recorded = slot.settlement;
+    if (slot.resolve) throw repeatedName(operation, name);
+    if (recorded && recorded.operation !== operation) throw changedKind(operation, recorded);
+    return slot;
+  }
+
   #slot(operation: Operation, name: string): Slot {
     // An artifact may share its name with the step that makes its content.
     const key = operation === "artifact" ? `\n${name}` : name;
@@ -97,6 +125,9 @@ export class Replay {
 
   #record(settlement: Settlement): void {
     const slot = this.#slot(settlement.operation, settlement.name);
+    // A task that crashes just after sending a signal sends it again.
+    if (slot.isRecorded) return;
+    slot.isRecorded = true;
     slot.settlement = settlement;
     this.#inLogOrder.push(slot);
     if (slot.resolve) this.#ready++;

@@ -1,10 +1,11 @@
 import { describeDuration } from "../protocol/duration.ts";
 import type { LonghaulError } from "../protocol/errors.ts";
+import { LIMIT_KEY, lineageOf } from "../protocol/lineage.ts";
 import type { Message, Part } from "../protocol/types.ts";
-import type { Checkpoint, Usage } from "../tasks/checkpoints.ts";
+import type { Checkpoint, RecordedError } from "../tasks/checkpoints.ts";
 import { readConversation } from "../tasks/conversation.ts";
 import type { Core } from "../tasks/core.ts";
-import { type Ending, endEvent, progressEvent } from "../tasks/events.ts";
+import { type Ending, endEvent, progressEvent, usageEvent } from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import type { Past } from "../tasks/handler.ts";
 import { type Lease, stopped, type Tenant } from "../tasks/lease.ts";
@@ -18,23 +19,34 @@ import { createTaskContext } from "./context.ts";
 import { Keyring } from "./credential.ts";
 import type { AgentSettings } from "./define.ts";
 import type { Effects, Question } from "./effects.ts";
-import { AgentError, recordError, STEP_TIMEOUT, StepError, WaitTimeoutError } from "./errors.ts";
+import { AgentError, recordError } from "./errors.ts";
+import { notification, type Queues, requireQueue } from "./escalation.ts";
+import { failureOf } from "./failure.ts";
 import { fileReader } from "./input.ts";
 import type { StepSettings } from "./options.ts";
+import { Questions } from "./questions.ts";
 import { Replay } from "./replay.ts";
+import type { Chore, Delegate } from "./script.ts";
+import { Spending } from "./spending.ts";
 import { StallWatch } from "./stall.ts";
 import { type StepCall, Steps } from "./steps.ts";
 import type { ArtifactOptions, Step } from "./task.ts";
-import { totalUsage } from "./usage.ts";
 import { Waits } from "./waits.ts";
 
 /** Shared, because building an error for every task that ends is costly. */
 const ENDED: LonghaulError = stopped("TASK_ENDED", "The task has ended");
 
+/** An agent, with what its server provides for it. */
+export interface Hosted {
+  agent: AgentSettings;
+  delegate: Delegate;
+  queues: Queues;
+}
+
 /** One pass of an agent's `run` over one task, from taking the lease to giving it up. */
 export class Run implements Tenant, Effects {
   readonly #core: Core;
-  readonly #agent: AgentSettings;
+  readonly #hosted: Hosted;
   readonly #lease: Lease;
   readonly #replay: Replay;
   readonly #waits: Waits;
@@ -44,15 +56,23 @@ export class Run implements Tenant, Effects {
   readonly #keyring: Keyring = new Keyring();
   readonly #abort: LazyAbort = new LazyAbort();
   readonly #patience: Patience;
-  #usage: Usage | undefined;
+  readonly #storing: Set<Promise<unknown>> = new Set();
+  readonly #spending: Spending;
+  #isUsageUntold: boolean = false;
 
-  constructor(core: Core, agent: AgentSettings, lease: Lease, past: Past) {
+  constructor(core: Core, hosted: Hosted, lease: Lease, past: Past) {
+    const { agent } = hosted;
     this.#core = core;
-    this.#agent = agent;
+    this.#hosted = hosted;
     this.#lease = lease;
     this.#patience = { clock: core.clock, stopped: () => this.#abort.reason };
     this.#replay = new Replay(past.checkpoints, () => this.#waits.review());
-    this.#waits = new Waits(core.clock, lease, this.#replay);
+    const questions = new Questions(lease.task, (question, expiresAt) => {
+      const call = notification(hosted.queues, lease.task, question, expiresAt);
+      this.#replay.request("step", call.name, () => this.#begin(call));
+    });
+    this.#waits = new Waits(core.clock, lease, this.#replay, questions);
+    this.#waits.note(past.checkpoints);
     this.#artifacts = new Artifacts(core, lease.task, past.checkpoints);
     this.#steps = new Steps({
       core,
@@ -71,16 +91,18 @@ export class Run implements Tenant, Effects {
       isExcused: () => this.#steps.isBounded || this.#waits.isBlocked,
       onStall: () => {
         const reason = `The task stalled: no progress for ${describeDuration(agent.stallTimeout)}`;
-        this.end({ state: "TASK_STATE_FAILED", reason });
+        this.#finish({ state: "TASK_STATE_FAILED", reason });
       },
     });
-    this.#usage = totalUsage(undefined, past.checkpoints);
+    this.#spending = new Spending([agent.budget, lineageOf(past.input).budget]);
   }
 
   async start(past: Past): Promise<void> {
     const [lease, replay, keyring] = [this.#lease, this.#replay, this.#keyring];
     this.#stall.reset();
     lease.let(this);
+    this.#account(past.checkpoints);
+    const { agent, delegate } = this.#hosted;
     try {
       const reader = fileReader(this.#core.files, this.#patience);
       const task = createTaskContext({
@@ -89,9 +111,10 @@ export class Run implements Tenant, Effects {
         replay,
         keyring,
         reader,
+        delegate,
         effects: this,
       });
-      this.#complete(await this.#agent.run(task));
+      await this.#complete(await agent.run(task));
     } catch (error) {
       this.#fail(error);
     }
@@ -101,16 +124,14 @@ export class Run implements Tenant, Effects {
     if (this.#lease.isHeld && !this.#replay.isStopped) this.#stall.reset();
     else this.#stall.stop();
 
-    this.#usage = totalUsage(this.#usage, checkpoints);
-    this.#waits.settled(checkpoints);
+    this.#account(checkpoints);
+    this.#waits.note(checkpoints);
     this.#replay.add(checkpoints);
   }
 
   evicted(reason: LonghaulError): void {
-    this.#replay.stop();
-    this.#waits.stop();
+    this.#freeze(reason);
     this.#stall.stop();
-    this.#steps.abort(reason);
     this.#abort.abort(reason);
   }
 
@@ -132,6 +153,21 @@ export class Run implements Tenant, Effects {
     this.#begin({ operation: "conversation", name, fn });
   }
 
+  chore(name: string, work: (chore: Chore) => Promise<unknown>): void {
+    const fn = async (): Promise<void> => {
+      await work({ patience: this.#patience, remainingBudget: this.#spending.remaining });
+    };
+    this.#begin({ operation: "delegate", name, fn });
+  }
+
+  expect(name: string): void {
+    this.#waits.expect(name);
+  }
+
+  withdraw(question: string): void {
+    this.#waits.withdraw(question);
+  }
+
   sleep(name: string, duration: number): void {
     this.#holding(() => {
       const recorded = this.#replay.delayOf(name);
@@ -143,7 +179,8 @@ export class Run implements Tenant, Effects {
 
   ask(question: Question): void {
     const { files } = this.#core;
-    const { prompt } = question;
+    const { prompt, escalate } = question;
+    if (escalate) requireQueue(this.#hosted.queues, escalate.to);
     const stored = files.areInline(prompt)
       ? prompt
       : files.absorb(this.#lease.task.id, prompt, this.#patience);
@@ -174,10 +211,19 @@ export class Run implements Tenant, Effects {
     });
   }
 
-  end(ending: Ending, change: Change = {}, onCommit?: () => void): void {
-    if (this.#replay.isStopped) return;
+  misused(error: Error): void {
+    this.#log("warn", "the agent made a call that cannot work", recordError(error, this.#keyring));
+  }
+
+  end(ending: Ending): void {
+    // A try that timed out has been written off, whatever it goes on to do.
+    if (!this.#steps.isWrittenOff) this.#finish(ending);
+  }
+
+  #finish(ending: Ending, change: Change = {}, onCommit?: () => void): void {
+    if (this.#abort.reason) return;
     const { task } = this.#lease;
-    const metadata = this.#usage && { usage: this.#usage };
+    const metadata = { ...ending.metadata, usage: this.#spending.total };
     const events = [
       ...(change.events ?? []),
       endEvent(task, this.#core.clock.now(), { ...ending, metadata }),
@@ -187,37 +233,66 @@ export class Run implements Tenant, Effects {
     this.#whenHeld(() => this.#lease.write({ ...change, events }).then(onCommit));
   }
 
-  #complete(result: unknown): void {
+  async #complete(result: unknown): Promise<void> {
     if (this.#replay.isStopped) return;
-    const ending: Ending = { state: "TASK_STATE_COMPLETED" };
-    if (result === undefined) return this.end(ending);
+    const content =
+      result === undefined ? undefined : toIncoming(result as Content, "What run returned");
+    const artifact = content && this.#artifacts.open("result", {});
+    let parts = content && artifact?.prepare(content, this.#patience);
 
-    const content = toIncoming(result as Content, "What run returned");
-    const artifact = this.#artifacts.open("result", {});
-    this.#whenStored(artifact.prepare(content, this.#patience), (parts) => {
-      this.end(ending, { events: [artifact.chunk(parts, true)] }, () => artifact.log());
-    });
+    if (parts instanceof Promise || this.#storing.size > 0) {
+      // The run is over, so no wait that it left behind may park the task while its files are stored.
+      this.#freeze(ENDED);
+      const held = new Promise<void>((resolve) => this.#whenHeld(resolve));
+      [parts] = await Promise.all([parts, held, ...this.#storing]);
+    }
+    const events = artifact && [artifact.chunk(parts as Part[], true)];
+    this.#finish({ state: "TASK_STATE_COMPLETED" }, { events }, () => artifact?.log());
+  }
+
+  /** Nothing more of the agent's code is run or heard. */
+  #freeze(reason: LonghaulError): void {
+    this.#replay.stop();
+    this.#waits.stop();
+    this.#steps.abort(reason);
   }
 
   /** At once, if there is no large file to store. One that the store refuses fails the task. */
   #whenStored(parts: Part[] | Promise<Part[]>, use: (parts: Part[]) => void): void {
-    if (Array.isArray(parts)) use(parts);
-    else parts.then(use).catch((error) => this.#fail(error));
+    if (Array.isArray(parts)) return use(parts);
+    const storing: Promise<unknown> = parts
+      .then(use)
+      .catch((error) => this.#fail(error))
+      .then(() => this.#storing.delete(storing));
+    this.#storing.add(storing);
   }
 
   #fail(thrown: unknown): void {
-    if (this.#replay.isStopped) return;
+    if (this.#abort.reason) return;
     const error = recordError(thrown, this.#keyring);
-    const isForCaller =
-      thrown instanceof WaitTimeoutError ||
-      (thrown instanceof StepError && thrown.code === STEP_TIMEOUT);
-    if (!isForCaller) {
-      const { id: taskId, contextId, agent } = this.#lease.task;
-      this.#core.log.error({ taskId, contextId, agent, error }, "the agent threw");
-    }
+    const { isInternal, ...ending } = failureOf(thrown, error.message);
+    if (isInternal) this.#log("error", "the agent threw", error);
+    this.#finish(ending, { checkpoints: [{ kind: "failure", error }] });
+  }
 
-    const reason = isForCaller ? error.message : "The agent failed with an internal error";
-    this.end({ state: "TASK_STATE_FAILED", reason }, { checkpoints: [{ kind: "failure", error }] });
+  #log(level: "warn" | "error", message: string, error: RecordedError): void {
+    const { id: taskId, contextId, agent } = this.#lease.task;
+    this.#core.log[level]({ taskId, contextId, agent, error }, message);
+  }
+
+  /** The total is told as it grows, so that a task which is cancelled still shows what it cost. */
+  #account(checkpoints: readonly Checkpoint[]): void {
+    this.#isUsageUntold = this.#spending.add(checkpoints) || this.#isUsageUntold;
+    if (!this.#isUsageUntold || this.#replay.isStopped) return;
+
+    const { total, budget, remaining = 0 } = this.#spending;
+    if (remaining < 0) {
+      const reason = `The task has cost ${total?.cost ?? 0}, which is over its budget of ${budget}`;
+      this.#finish({ state: "TASK_STATE_FAILED", reason, metadata: { [LIMIT_KEY]: "budget" } });
+    } else if (!this.#waits.isAsking && !this.#waits.parking) {
+      this.#isUsageUntold = false;
+      this.#lease.append({ events: [usageEvent(this.#lease.task, this.#core.clock.now(), total)] });
+    }
   }
 
   #begin(call: StepCall): void {
@@ -251,7 +326,7 @@ export class Run implements Tenant, Effects {
   }
 
   #holding(act: () => void): void {
-    this.#whenHeld(() => this.#replay.isStopped || act());
+    this.#whenHeld(() => this.#abort.reason ?? act());
   }
 
   /**

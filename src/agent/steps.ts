@@ -3,7 +3,7 @@ import { describeDuration } from "../protocol/duration.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
-import type { Lease } from "../tasks/lease.ts";
+import { type Lease, stopped } from "../tasks/lease.ts";
 import { exceeds, nameLimit } from "../tasks/limits.ts";
 import { Attempt, type StepOutput } from "./attempt.ts";
 import type { Keyring } from "./credential.ts";
@@ -17,8 +17,11 @@ const DEFAULT_MAX_DELAY_MS: number = 60_000;
 /** The only way to tell code inside a step from a branch that runs beside it. One for the process. */
 const enclosing: AsyncLocalStorage<Attempt> = new AsyncLocalStorage();
 
+/** Stops whatever a try that threw has left running. */
+const FAILED: LonghaulError = stopped("STEP_FAILED", "The step has failed");
+
 export interface StepCall extends StepSettings {
-  operation: "step" | "conversation";
+  operation: "step" | "conversation" | "delegate";
   name: string;
   fn: (step: Step) => unknown;
 }
@@ -38,6 +41,8 @@ export class Steps {
   /** With the means to cancel its timeout, if it has one. */
   readonly #running: Map<Attempt, (() => void) | undefined> = new Map();
 
+  readonly #timedOut: WeakSet<Attempt> = new WeakSet();
+
   constructor(host: StepHost) {
     this.#host = host;
   }
@@ -49,7 +54,12 @@ export class Steps {
 
   enclosing(): string | undefined {
     const attempt = enclosing.getStore();
-    return attempt && this.#running.has(attempt) ? attempt.name : undefined;
+    return attempt && (this.#running.has(attempt) || this.isWrittenOff) ? attempt.name : undefined;
+  }
+
+  /** The calling code belongs to a try that timed out. */
+  get isWrittenOff(): boolean {
+    return this.#timedOut.has(enclosing.getStore() as Attempt);
   }
 
   run(call: StepCall, number: number): void {
@@ -62,6 +72,7 @@ export class Steps {
       const error = Object.assign(new LonghaulError(STEP_TIMEOUT, message), {
         name: "TimeoutError",
       });
+      this.#timedOut.add(attempt);
       this.#finish(attempt, error);
       this.#recordFailure(call, attempt, error);
     };
@@ -74,7 +85,7 @@ export class Steps {
       .run(attempt, () => attempt.run(call.fn))
       .then(
         (result) => this.#finish(attempt) && this.#recordResult(call, attempt, result),
-        (error) => this.#finish(attempt) && this.#recordFailure(call, attempt, error),
+        (error) => this.#finish(attempt, FAILED) && this.#recordFailure(call, attempt, error),
       );
   }
 
@@ -134,6 +145,11 @@ export class Steps {
     for (const artifact of attempt.opened) output.artifacts.abandon(artifact.name);
 
     const error = recordError(thrown, keyring);
+    const { id: taskId, contextId, agent } = lease.task;
+    core.log.warn(
+      { taskId, contextId, agent, step: name, attempt: step.attempt, error },
+      "a step failed",
+    );
     const delay = retryDelay(call.retry, step.attempt, thrown);
     const until = core.clock.now() + (delay ?? 0);
     const checkpoint: Checkpoint =

@@ -1,5 +1,6 @@
 /** The form in which a step's result is stored, and in which its caller gets it back. */
 
+import { types } from "node:util";
 import { type DevalueError, parse, stringify } from "devalue";
 import type { Part } from "../protocol/types.ts";
 import { type Keyring, Secret } from "./credential.ts";
@@ -14,6 +15,8 @@ const REDUCERS: Record<string, (value: unknown) => unknown> = {
   // By their own bytes: a small Buffer is a view of a pool that holds other requests' data.
   Buffer: (value) => Buffer.isBuffer(value) && [value.toString("base64")],
   Bytes: (value) => value instanceof Uint8Array && [Buffer.from(value).toString("base64")],
+  View: (value) =>
+    types.isTypedArray(value) && value.byteLength < value.buffer.byteLength && [value.slice()],
   // It would come back as its base class, without its methods.
   Subclass: (value) => {
     const base = typeof value === "object" && BUILT_INS.find((type) => value instanceof type);
@@ -40,6 +43,7 @@ export function restore(stored: string, keyring: Keyring, reader: FileReader): u
   return parse(stored, {
     Secret: ([name]: [string]) => keyring.get(name),
     File: (part: Part) => new InputFile(part, reader),
+    View: ([view]: [unknown]) => view,
     Buffer: ([base64]: [string]) => Buffer.from(base64, "base64"),
     Bytes: ([base64]: [string]) => new Uint8Array(Buffer.from(base64, "base64")),
   });

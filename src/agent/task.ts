@@ -3,10 +3,11 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../protocol/duration.ts";
 import type { Metadata, Part } from "../protocol/types.ts";
+import type { Usage } from "../protocol/usage.ts";
 import type { Caller } from "../tasks/caller.ts";
-import type { Usage } from "../tasks/checkpoints.ts";
 import type { Content } from "./content.ts";
 import type { Authorization } from "./credential.ts";
+import type { Delegated, DelegateOptions } from "./delegation.ts";
 import type { Input, Turn } from "./input.ts";
 
 /**
@@ -20,7 +21,7 @@ export interface TaskContext {
   readonly caller: Caller;
   /** The first message. */
   readonly input: Input;
-  /** Aborted when the task ends, or when this process must stop running it. */
+  /** Aborted when the task ends or must stop while this run has it. Parking does not abort it. */
   readonly signal: AbortSignal;
 
   /**
@@ -70,6 +71,15 @@ export interface TaskContext {
   /** This caller's messages and results so far in this context, oldest first. */
   conversation(name: string): Promise<Turn[]>;
 
+  /**
+   * Hands work to other A2A agents, and parks the task until one of them has done it. Their
+   * questions are asked of this task's caller. Throws `DelegationError` if none does the work.
+   *
+   * @example
+   * const found = await task.delegate("find", { to: [primary, backup], message: task.input.text });
+   */
+  delegate(name: string, options: DelegateOptions): Promise<Delegated>;
+
   /** Ends the task as REJECTED: it is not for this agent. The caller is shown the reason. */
   reject(reason: string): never;
 
@@ -99,7 +109,9 @@ export interface ArtifactWriter {
    * Resolves once the chunk is buffered, which takes longer if the log is behind. A stream of
    * bytes becomes one file part, of any size, and is never held whole in memory.
    */
-  append(chunk: string | Uint8Array | AsyncIterable<Uint8Array> | Part | Part[]): Promise<void>;
+  append(
+    chunk: string | Uint8Array | AsyncIterable<Uint8Array> | Part | Part[] | null | undefined,
+  ): Promise<void>;
 }
 
 export interface ArtifactOptions {
@@ -138,4 +150,6 @@ export interface WaitOptions {
 
 export interface AskOptions<Schema extends StandardSchemaV1> extends WaitOptions {
   schema?: Schema;
+  /** If it is still open after this long, one of the server's `queues` is told of it. */
+  escalate?: { to: string; after: Duration };
 }

@@ -1,38 +1,48 @@
-import { describeDuration } from "../protocol/duration.ts";
-import { QUESTION_KEY, type QuestionInfo } from "../protocol/extensions.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
 import type { Cancel, Clock } from "../tasks/clock.ts";
-import { agentMessage, type DraftEvent, statusEvent } from "../tasks/events.ts";
 import type { Lease } from "../tasks/lease.ts";
-import { type OpenQuestion, openQuestion } from "../tasks/question.ts";
 import type { Change } from "../tasks/write-buffer.ts";
-import { jsonSchemaOf } from "./answer.ts";
 import type { Question } from "./effects.ts";
+import type { Questions } from "./questions.ts";
 import type { Replay } from "./replay.ts";
 
 /** A wait shorter than this is sat out in memory: parking and replaying would cost more. */
 const LINGER_MS: number = 500;
 
 /**
- * A run's timers and questions. Whenever the run is idle it fires what is due, shows the next
- * question, and parks the task if nothing else is left. Each decision is tentative: if an answer
- * is committed first, it is dropped and made again.
+ * How long a run that awaits other tasks must hear nothing before it is parked. It grows with
+ * their number, as the cost of a replay does, so a fan-out is not replayed once for each child.
+ */
+const QUIET_MS: number = 50;
+const QUIET_MS_PER_SIGNAL: number = 5;
+const LONGEST_QUIET_MS: number = 10_000;
+
+/** Whoever owes a signal has a deadline of its own. This is only so that every task has a due time. */
+const SIGNAL_RECHECK_MS: number = 24 * 60 * 60 * 1000;
+
+/**
+ * What a run waits for: timers, answers, and signals from other tasks. Whenever the run is idle it
+ * fires what is due, shows the next question, and parks the task if nothing else is left. Each
+ * decision is tentative: if an answer or a signal is committed first, it is dropped and made again.
  */
 export class Waits {
   readonly #clock: Clock;
   readonly #lease: Lease;
   readonly #replay: Replay;
+  readonly #questions: Questions;
   /** Soonest first. */
   readonly #timers: { until: number; fire: () => void }[] = [];
-  /** In the order they were asked. */
-  readonly #questions: Map<string, Question> = new Map();
+  readonly #signals: Set<string> = new Set();
+  #signalsExpected: number = 0;
+  #heardAt: number = 0;
   #decision: { change: Change; written: Promise<unknown> } | undefined;
   #cancelAlarm: Cancel | undefined;
 
-  constructor(clock: Clock, lease: Lease, replay: Replay) {
+  constructor(clock: Clock, lease: Lease, replay: Replay, questions: Questions) {
     this.#clock = clock;
     this.#lease = lease;
     this.#replay = replay;
+    this.#questions = questions;
   }
 
   /** A question is the task's status, or is about to be. */
@@ -40,10 +50,10 @@ export class Waits {
     return this.#lease.task.question !== null || Boolean(this.#decision?.change.events?.length);
   }
 
-  /** The run waits for nothing but timers and answers, each of which has its own limit. */
+  /** The run waits for nothing else, and each of these has its own limit. */
   get isBlocked(): boolean {
-    const waiting = this.#timers.length + this.#questions.size;
-    return waiting > 0 && waiting === this.#replay.open;
+    const waiting = this.#timers.length + this.#questions.size + this.#signals.size;
+    return waiting > 0 && waiting === this.#replay.open && this.#replay.isAwaited;
   }
 
   /** Set while the lease is being given up. */
@@ -58,15 +68,27 @@ export class Waits {
   }
 
   ask(question: Question): void {
-    this.#questions.set(question.name, question);
+    this.#questions.add(question);
     this.review();
   }
 
-  settled(checkpoints: readonly Checkpoint[]): void {
+  withdraw(name: string): void {
+    this.#questions.withdraw(name);
+    this.review();
+  }
+
+  expect(name: string): void {
+    this.#signals.add(name);
+    this.#signalsExpected++;
+    this.#heardAt = this.#clock.now();
+  }
+
+  /** Takes in what has been committed. */
+  note(checkpoints: readonly Checkpoint[]): void {
+    this.#questions.note(checkpoints);
     for (const checkpoint of checkpoints) {
-      if ("operation" in checkpoint && checkpoint.operation !== "artifact") {
-        this.#questions.delete(checkpoint.name);
-      }
+      const isSignal = "operation" in checkpoint && checkpoint.operation === "delegate";
+      if (isSignal && this.#signals.delete(checkpoint.name)) this.#heardAt = this.#clock.now();
     }
   }
 
@@ -78,70 +100,44 @@ export class Waits {
     const replay = this.#replay;
     if (!replay.isIdle || replay.isStopped || this.#decision || !this.#lease.isHeld) return;
     this.#cancelAlarm?.();
-    if (this.#timers.length === 0 && this.#questions.size === 0) return;
-
-    const now = this.#clock.now();
-    const onRow = openQuestion(this.#lease.task);
-    const asked = onRow && this.#questions.get(onRow.name);
-    let shown = asked && onRow;
+    if (this.#timers.length + this.#questions.size + this.#signals.size === 0) return;
 
     // In the order they fell due, so that a race ends the same however late the task is woken.
-    const firstLater = this.#timers.findIndex(
-      (timer) => timer.until > Math.min(now, shown?.expiresAt ?? now),
-    );
+    const now = this.#clock.now();
+    const upTo = Math.min(now, this.#questions.expiresAt);
+    const firstLater = this.#timers.findIndex((timer) => timer.until > upTo);
     for (const timer of this.#timers.splice(0, firstLater < 0 ? Infinity : firstLater))
       timer.fire();
-    if (asked && onRow.expiresAt <= now) return this.#decide(this.#expiry(asked, now));
 
-    const events: DraftEvent[] = [];
-    const [next] = this.#questions.values();
-    if (next && !shown) {
-      const { operation, name, timeout, schema } = next;
-      shown = { operation, name, expiresAt: now + timeout, hasSchema: schema !== undefined };
-      events.push(this.#questionEvent(next, shown, now));
-    }
+    const { change, dueAt: questionDueAt } = this.#questions.plan(now);
+    const recheckAt = this.#signals.size > 0 ? now + SIGNAL_RECHECK_MS : Infinity;
+    const dueAt = Math.min(this.#timers[0]?.until ?? Infinity, questionDueAt, recheckAt);
+    const parkAt = this.isBlocked && dueAt - now > LINGER_MS ? this.#quietAt() : Infinity;
 
-    const dueAt = Math.min(this.#timers[0]?.until ?? Infinity, shown?.expiresAt ?? Infinity);
-    if (this.isBlocked && dueAt - now > LINGER_MS) {
-      // Older code asked it, and this code does not.
-      if (onRow && !shown) events.push(statusEvent(this.#lease.task, "TASK_STATE_WORKING", now));
-      this.#decide({ events, schedule: { kind: "release", dueAt } });
-    } else if (events.length > 0) {
-      this.#decide({ events });
+    if (parkAt <= now) {
+      this.#decide({ ...change, schedule: { kind: "release", dueAt } });
+    } else if (change) {
+      this.#decide(change);
     } else if (dueAt < Infinity) {
-      this.#cancelAlarm = this.#clock.after(dueAt - now, () => this.review());
+      this.#cancelAlarm = this.#clock.after(Math.min(dueAt, parkAt) - now, () => this.review());
     }
   }
 
+  #quietAt(): number {
+    if (this.#signals.size === 0) return 0;
+    return (
+      this.#heardAt +
+      Math.min(QUIET_MS + QUIET_MS_PER_SIGNAL * this.#signalsExpected, LONGEST_QUIET_MS)
+    );
+  }
+
   #decide(change: Change): void {
-    const written = this.#lease.write({ ...change, progressed: true, tentative: true }).then(() => {
+    // Parking alone is no progress, or a task could park and crash by turns for ever.
+    const progressed = Boolean(change.events ?? change.checkpoints);
+    const written = this.#lease.write({ ...change, progressed, tentative: true }).then(() => {
       this.#decision = undefined;
       this.review();
     });
     this.#decision = { change, written };
-  }
-
-  #questionEvent(
-    { operation, name, prompt, schema }: Question,
-    open: OpenQuestion,
-    now: number,
-  ): DraftEvent {
-    const { task } = this.#lease;
-    const expiresAt = new Date(open.expiresAt).toISOString();
-    const info: QuestionInfo = { name, expiresAt, schema: jsonSchemaOf(schema) };
-    const state = operation === "ask" ? "TASK_STATE_INPUT_REQUIRED" : "TASK_STATE_AUTH_REQUIRED";
-    return statusEvent(task, state, now, {
-      message: agentMessage(task, prompt, { [QUESTION_KEY]: info }),
-      question: JSON.stringify(open),
-    });
-  }
-
-  #expiry({ operation, name, timeout }: Question, now: number): Change {
-    const missing = operation === "ask" ? "answer to" : "authorization for";
-    const reason = `Timed out: no ${missing} "${name}" came within ${describeDuration(timeout)}`;
-    return {
-      events: [statusEvent(this.#lease.task, "TASK_STATE_WORKING", now)],
-      checkpoints: [{ kind: "expired", operation, name, reason }],
-    };
   }
 }

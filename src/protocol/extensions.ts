@@ -20,6 +20,9 @@ export const DISCARD_KEY: string = "urn:longhaul:discard";
 /** On a snapshot: the events after the subscriber's cursor could not be replayed. */
 export const GAP_KEY: string = "urn:longhaul:gap";
 
+/** Names the skills that stop for a person's approval. */
+export const APPROVAL_EXTENSION: string = "urn:longhaul:approval";
+
 /** What the server deletes, and when. A server that deletes nothing does not declare it. */
 export const RETENTION_EXTENSION: string = "urn:longhaul:retention";
 
@@ -43,6 +46,8 @@ export interface QuestionInfo {
   expiresAt: string;
   /** JSON Schema of the answer, where the agent's schema can be written as one. */
   schema?: Metadata;
+  /** The queue that it has been escalated to. */
+  queue?: string;
 }
 
 /** The number of an event in its task's log, or of the last event in a snapshot. */

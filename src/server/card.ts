@@ -1,6 +1,7 @@
 import type { AgentSettings } from "../agent/define.ts";
 import { type AgentCard, type AgentExtension, PROTOCOL_VERSION } from "../protocol/card.ts";
 import {
+  APPROVAL_EXTENSION,
   DEDUPLICATION_EXTENSION,
   REPLAY_EXTENSION,
   RETENTION_EXTENSION,
@@ -57,13 +58,16 @@ export function agentCard(agent: AgentSettings, baseUrl: string, settings: Setti
           params: { jwksUrl: baseUrl + JWKS_PATH },
         },
         ...retention(policiesFor(settings.retention, name)),
+        ...approvals(agent),
         ...(agent.extensions ?? []),
       ],
     },
     defaultInputModes: agent.defaultInputModes ?? DEFAULT_MODES,
     defaultOutputModes: agent.defaultOutputModes ?? DEFAULT_MODES,
     // The specification requires at least one.
-    skills: agent.skills?.length ? agent.skills : [{ id: name, name, description, tags: [name] }],
+    skills: agent.skills?.length
+      ? agent.skills.map(({ needsApproval: _, ...skill }) => skill)
+      : [{ id: name, name, description, tags: [name] }],
   };
 }
 
@@ -76,4 +80,10 @@ function retention(given: readonly RetentionPolicy[]): AgentExtension[] {
   return policies.length > 0
     ? [{ uri: RETENTION_EXTENSION, description, params: { policies } }]
     : [];
+}
+
+function approvals(agent: AgentSettings): AgentExtension[] {
+  const skills = agent.skills?.filter((skill) => skill.needsApproval).map(({ id }) => id) ?? [];
+  const description = "These skills wait in INPUT_REQUIRED for a person's approval";
+  return skills.length > 0 ? [{ uri: APPROVAL_EXTENSION, description, params: { skills } }] : [];
 }

@@ -2,13 +2,16 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Logger } from "pino";
 import { z } from "zod";
 import type { Agent } from "../agent/define.ts";
+import type { Queues } from "../agent/escalation.ts";
 import { callback, check, duration } from "../agent/options.ts";
+import type { RemoteOptions } from "../delegation/remotes.ts";
 import type { Duration } from "../protocol/duration.ts";
 import { type WebhookOptions, type WebhookSettings, webhookOptions } from "../push/options.ts";
 import { DEFAULT_STORE } from "../store/location.ts";
 import type { Caller } from "../tasks/caller.ts";
 import { DEFAULT_LIMITS, type Limits } from "../tasks/limits.ts";
 import type { RetentionPolicy } from "../tasks/retention.ts";
+import { queueOptions, remoteOptions } from "./delegation-options.ts";
 import {
   type FileChoices,
   type FileOptions,
@@ -49,6 +52,10 @@ export interface ServeOptions {
   /** Without it, every caller is anonymous. */
   authenticate?: Authenticate;
   limits?: Partial<Limits>;
+  /** Agents that tasks may delegate to by name: a URL, or one with its credentials. */
+  remotes?: Record<string, string | RemoteOptions>;
+  /** Where `task.ask` may escalate a question to. */
+  queues?: Queues;
   files?: FileOptions;
   /** When finished tasks are removed. By default, never. */
   retention?: RetentionOptions[];
@@ -61,11 +68,13 @@ export interface ServeOptions {
 export type Config = Partial<ServeOptions>;
 
 /** The options with their defaults filled in and their durations in milliseconds. */
-export type Settings = Omit<ServeOptions, "retention" | "webhooks"> &
+export type Settings = Omit<ServeOptions, "remotes" | "retention" | "webhooks"> &
   Required<Pick<ServeOptions, "port" | "host" | "store" | "log">> & {
     lease: number;
     heartbeat: number;
     limits: Limits;
+    remotes: Record<string, RemoteOptions>;
+    queues: Queues;
     files: FileChoices;
     retention: RetentionPolicy[];
     webhooks: WebhookSettings;
@@ -101,6 +110,8 @@ const settingsSchema: z.ZodType<Settings> = z.strictObject({
   secret: z.string().min(1).optional(),
   authenticate: callback<Authenticate>().optional(),
   limits,
+  remotes: remoteOptions,
+  queues: queueOptions,
   files: fileOptions,
   retention: retentionOptions,
   webhooks: webhookOptions,

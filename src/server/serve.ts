@@ -1,6 +1,5 @@
 import type { Logger } from "pino";
 import { type Agent, type AgentSettings, agentSettings } from "../agent/define.ts";
-import { createHandler } from "../agent/handler.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Webhooks } from "../push/operations.ts";
 import { createPush } from "../push/push.ts";
@@ -10,8 +9,9 @@ import type { Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../tasks/clock.ts";
 import { createCore } from "../tasks/core.ts";
 import type { RetentionPolicy } from "../tasks/retention.ts";
-import { Runtime, type Stranded } from "../tasks/runtime.ts";
+import type { Stranded } from "../tasks/runtime.ts";
 import { agentPath } from "./card.ts";
+import { host } from "./hosting.ts";
 import { listen } from "./http/listener.ts";
 import { openVault } from "./key.ts";
 import { createLogger } from "./logger.ts";
@@ -69,9 +69,8 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
   const fileSettings = { ...files, shelf };
   const core = createCore({ store, vault, clock, log, limits: settings.limits, fileSettings });
 
-  const served = agents.map((agent) => ({ agent, handler: createHandler(core, agent) }));
-  const handlers = served.map(({ handler }) => handler);
-  const runtime = new Runtime(core, handlers, settings.lease);
+  const hosting = host(core, agents, settings);
+  const { runtime, served } = hosting;
   const push = createPush(runtime, settings.webhooks, settings.lease);
   const services = served
     .filter(({ agent }) => agents.find(({ name }) => name === agent.name) === agent)
@@ -84,12 +83,12 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
   // No task runs until the port is ours.
   const listener = await listen(runtime, push.keys, services, settings);
   core.files.links.baseUrl = settings.publicUrl ?? listener.url;
-  runtime.start(settings.retention);
+  hosting.start();
   push.outbox.start(services.map(({ agent }) => agent.name));
 
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
-    await Promise.all([runtime.stop(), push.outbox.stop()]);
+    await Promise.all([hosting.stop(), push.outbox.stop()]);
     await listener.close();
     await runtime.retention.flushReceipts().catch(() => {});
     await store.close();

@@ -120,7 +120,7 @@ export function creationSql(v: Reference): { columns: string; values: string } {
   return {
     columns: `id, agent, revision, owner, caller, context_id, created_at, deadline_at,
       partial_artifacts, state, status_at, question, generation, version, written,
-      holder, epoch, claimed_at, due_at, crashes, lifetime, parent_id, sent_at, received, has_children`,
+      holder, epoch, claimed_at, due_at, crashes, lifetime, parent_id, sent_at, received_at, has_children`,
     values: `${v("taskId")}, ${v("agent")}, ${v("revision")}, ${v("owner")}, ${v("caller")},
       ${v("contextId")}, ${v("createdAt")}, ${v("deadlineAt")}, ${v("partialArtifacts")},
       ${v("state")}, ${v("statusAt")}, ${v("question")}, ${v("eventCount")}, 1, 0,

@@ -14,15 +14,17 @@ export interface Expiry {
   endedBefore: number;
   /** A send from this time on can still be repeated. */
   sentBefore: number;
+  /** A link to a large file that was sent from this time on still works, and must lead somewhere. */
+  linkedBefore: number;
   onlyIfReceived: boolean;
 }
 
 export class RetentionQueries extends Queries {
-  async markReceived(taskIds: readonly string[]): Promise<void> {
+  async markReceived(taskIds: readonly string[], receivedAt: number): Promise<void> {
     await this.db
       .updateTable("tasks")
-      .set({ received: 1 })
-      .where("id", "in", this.#locked(taskIds).where("received", "=", 0))
+      .set({ receivedAt })
+      .where("id", "in", this.#locked(taskIds).where("receivedAt", "=", 0))
       .execute();
   }
 
@@ -46,7 +48,14 @@ export class RetentionQueries extends Queries {
       .where("id", "in", this.#locked(taskIds))
       .where("sentAt", "<", expiry.sentBefore)
       .where((row) => row.not(row.or(reasonsToStay(row))));
-    if (expiry.onlyIfReceived) removal = removal.where("received", "=", 1);
+    if (expiry.onlyIfReceived) {
+      removal = removal.where("receivedAt", ">", 0).where(({ eb, or, not, exists, selectFrom }) => {
+        const files = selectFrom("blobs")
+          .select("blobs.id")
+          .whereRef("blobs.ownerId", "=", "tasks.id");
+        return or([eb("receivedAt", "<", expiry.linkedBefore), not(exists(files))]);
+      });
+    }
     return Number((await removal.executeTakeFirst()).numDeletedRows);
   }
 

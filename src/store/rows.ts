@@ -46,8 +46,8 @@ export interface TaskRow extends NewTask {
   sentAt: number;
   /** 1 from when it first delegates until its children have been told that it has ended. */
   hasChildren: number;
-  /** 1 once its caller has been sent the task as it ended. */
-  received: number;
+  /** When its caller was first sent the task as it ended, or 0. */
+  receivedAt: number;
   /** 1 once it has been given a webhook, so that other tasks' commits never look for one. */
   hasWebhooks: number;
 }

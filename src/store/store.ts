@@ -4,6 +4,7 @@ import { DatabaseShelf } from "./blobs/database.ts";
 import type { Shelf } from "./blobs/shelf.ts";
 import type { Commit, Outcome } from "./commit.ts";
 import { DeliveryQueries } from "./deliveries.ts";
+import { FamilyQueries } from "./families.ts";
 import { LeaseQueries } from "./leases.ts";
 import { LogQueries } from "./log.ts";
 import { RetentionQueries } from "./retention.ts";
@@ -24,6 +25,7 @@ export class Store {
   readonly retention: RetentionQueries;
   readonly webhooks: WebhookQueries;
   readonly deliveries: DeliveryQueries;
+  readonly families: FamilyQueries;
   readonly hints: Hints | undefined;
   readonly #adapter: Adapter;
 
@@ -38,6 +40,7 @@ export class Store {
     this.retention = new RetentionQueries(adapter);
     this.webhooks = new WebhookQueries(adapter);
     this.deliveries = new DeliveryQueries(adapter);
+    this.families = new FamilyQueries(adapter);
     this.hints = adapter.hints;
     this.#adapter = adapter;
   }

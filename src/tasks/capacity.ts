@@ -5,6 +5,8 @@ export class Capacity {
   readonly #limit: number;
   readonly #used: Map<Handler, number> = new Map();
   #total: number = 0;
+  /** The part of the total that counts against the node's limit. */
+  #shared: number = 0;
   #waiting: { handler: Handler; admit: () => void }[] = [];
   #onEmpty: (() => void) | undefined;
 
@@ -15,9 +17,9 @@ export class Capacity {
   /** Takes up to `wanted` slots, and says how many it got. */
   take(handler: Handler, wanted: number): number {
     const used = this.#used.get(handler) ?? 0;
-    const taken = Math.min(wanted, this.#limit - this.#total, handler.concurrency - used);
-    this.#used.set(handler, used + taken);
-    this.#total += taken;
+    const shared = handler.hasOwnSlots ? Infinity : this.#limit - this.#shared;
+    const taken = Math.min(wanted, shared, handler.concurrency - used);
+    this.#count(handler, taken);
     return taken;
   }
 
@@ -28,8 +30,7 @@ export class Capacity {
   }
 
   give(handler: Handler, count: number): void {
-    this.#used.set(handler, (this.#used.get(handler) ?? 0) - count);
-    this.#total -= count;
+    this.#count(handler, -count);
 
     this.#waiting = this.#waiting.filter((waiter) => {
       if (!this.take(waiter.handler, 1)) return true;
@@ -42,5 +43,11 @@ export class Capacity {
   /** Resolves once every slot has been given back. */
   async emptied(): Promise<void> {
     if (this.#total > 0) await new Promise<void>((resolve) => (this.#onEmpty = resolve));
+  }
+
+  #count(handler: Handler, change: number): void {
+    this.#used.set(handler, (this.#used.get(handler) ?? 0) + change);
+    this.#total += change;
+    if (!handler.hasOwnSlots) this.#shared += change;
   }
 }

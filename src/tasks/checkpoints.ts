@@ -1,13 +1,12 @@
 /** What a task records so that a later run can pick up where this one stopped. */
 
 import type { Message, Metadata } from "../protocol/types.ts";
+import type { Usage } from "../protocol/usage.ts";
 import type { Store } from "../store/store.ts";
 import type { Vault } from "./vault.ts";
 
-export type Operation = "step" | "sleep" | "ask" | "authorize" | "artifact" | "conversation";
-
-/** Counts that a step reports, such as `{ inputTokens: 120, cost: 0.002 }`. */
-export type Usage = Record<string, number>;
+export type Operation =
+  "step" | "sleep" | "ask" | "authorize" | "artifact" | "conversation" | "delegate";
 
 export interface RecordedError {
   name: string;
@@ -42,6 +41,12 @@ export type Checkpoint =
   | Settlement
   | Delay
   | { kind: "progress" }
+  /** An open question was passed to a queue. */
+  | { kind: "escalated"; name: string; queue: string }
+  /** All that a delegated task has used so far. */
+  | { kind: "spent"; childId: string; usage: Usage }
+  /** For a handler that is not an agent, in a form of its own. */
+  | { kind: "note"; note: unknown }
   /** The metadata that came beside the first message. */
   | { kind: "request"; metadata: Metadata }
   /** The error behind a failed task, which its caller is not shown. */

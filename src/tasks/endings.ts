@@ -1,5 +1,6 @@
 import { describeDuration } from "../protocol/duration.ts";
 import { ProtocolError } from "../protocol/errors.ts";
+import { LIMIT_KEY } from "../protocol/lineage.ts";
 import type { TaskRow } from "../store/rows.ts";
 import type { Core } from "./core.ts";
 import { type Ending, endEvent } from "./events.ts";
@@ -59,7 +60,11 @@ export class Endings {
         if (deadlineAt > clock.now()) return undefined;
         const allowed = describeDuration(deadlineAt - task.createdAt);
         const reason = `The task passed its deadline of ${allowed}`;
-        return this.#end(task, { state: "TASK_STATE_FAILED", reason });
+        return this.#end(task, {
+          state: "TASK_STATE_FAILED",
+          reason,
+          metadata: { [LIMIT_KEY]: "deadline" },
+        });
       }),
     );
     return 0;

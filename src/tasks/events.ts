@@ -11,6 +11,7 @@ import type {
   TaskState,
   TaskStatus,
 } from "../protocol/types.ts";
+import type { Usage } from "../protocol/usage.ts";
 import type { StoredEvents } from "../store/log.ts";
 import type { NewTask } from "../store/rows.ts";
 
@@ -44,12 +45,16 @@ export function agentMessage(task: TaskRef, parts: Part[], metadata?: Metadata):
   return { messageId: randomUUID(), role: "ROLE_AGENT", parts, taskId, contextId, metadata };
 }
 
-export function submittedEvent(task: NewTask, message: Message): DraftEvent {
+export function submittedEvent(
+  task: NewTask,
+  message: Message,
+  metadata: Metadata = {},
+): DraftEvent {
   const state: TaskState = "TASK_STATE_SUBMITTED";
   const { id, contextId, createdAt: at } = task;
   const status: TaskStatus = { state, timestamp: new Date(at).toISOString() };
   return {
-    json: JSON.stringify({ task: { id, contextId, status, history: [message], metadata: {} } }),
+    json: JSON.stringify({ task: { id, contextId, status, history: [message], metadata } }),
     status: { state, at, question: null },
   };
 }
@@ -71,6 +76,13 @@ export function statusEvent(
 export function progressEvent(task: TaskRef, at: number, text: string): DraftEvent {
   const message = agentMessage(task, [{ text }]);
   return { ...statusEvent(task, "TASK_STATE_WORKING", at, { message }), isProgress: true };
+}
+
+export function usageEvent(task: TaskRef, at: number, usage: Usage | undefined): DraftEvent {
+  return {
+    ...statusEvent(task, "TASK_STATE_WORKING", at, { metadata: { usage } }),
+    isProgress: true,
+  };
 }
 
 export interface Ending {

@@ -22,6 +22,8 @@ export interface ReplyContext {
 export interface Handler extends Queue {
   /** How many of its tasks one node may run at once. */
   concurrency: number;
+  /** Its tasks do not count against the node's limit. */
+  hasOwnSlots?: boolean;
   deadlineMs: number | undefined;
   partialArtifacts: NewTask["partialArtifacts"];
   deduplicate: boolean;

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import type { Vault } from "./vault.ts";
 
 const UUID: RegExp = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i;
@@ -8,6 +8,12 @@ const TAG_LENGTH: number = 8;
 export function newId(now: number): string {
   const time = now.toString(16).padStart(12, "0");
   return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+}
+
+/** A UUID that is the same on every replay, no easier to guess than `id`, and of the same time. */
+export function derivedId(id: string, purpose: string): string {
+  const hex = createHash("sha256").update(`${id}\n${purpose}`).digest("hex");
+  return `${id.slice(0, 15)}${hex.slice(0, 3)}-a${hex.slice(3, 6)}-${hex.slice(6, 18)}`;
 }
 
 export function isUuid(id: string): boolean {

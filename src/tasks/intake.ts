@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { invalidField, ProtocolError, taskNotFound } from "../protocol/errors.ts";
+import { lineageOf } from "../protocol/lineage.ts";
 import type { Message, SendMessageRequest } from "../protocol/types.ts";
 import type { NewTask, NewWebhook } from "../store/rows.ts";
 import { Backlog } from "./backlog.ts";
@@ -197,9 +198,14 @@ export class Intake {
     return { kind: "task", task: { id: task.id, generation: 1 }, subscription };
   }
 
-  #newTask({ id, principal, contextId }: Send): NewTask {
+  #newTask({ id, principal, request, contextId }: Send): NewTask {
     const { agent, revision, deadlineMs, partialArtifacts } = this.#handler;
     const createdAt = this.#core.clock.now();
+    const inherited = lineageOf(request.message).deadline;
+    const deadlineAt = Math.min(
+      createdAt + (deadlineMs ?? Infinity),
+      inherited ? Math.max(Date.parse(inherited), createdAt) : Infinity,
+    );
     return {
       id,
       agent,
@@ -208,7 +214,7 @@ export class Intake {
       caller: JSON.stringify(principal.caller),
       contextId,
       createdAt,
-      deadlineAt: deadlineMs === undefined ? null : createdAt + deadlineMs,
+      deadlineAt: deadlineAt === Infinity ? null : deadlineAt,
       partialArtifacts,
     };
   }

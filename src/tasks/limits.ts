@@ -15,6 +15,12 @@ export interface Limits {
   runningTasks: number;
   /** Tasks of one agent that may wait in SUBMITTED. More are refused with 429. */
   backlog: number;
+  /** Delegated tasks that one node follows at once. More wait their turn. */
+  followedTasks: number;
+  /** Hops from the first caller to the deepest delegated task. */
+  delegationDepth: number;
+  /** Bytes of events and files that are copied from one delegated task. */
+  mirroredBytes: number;
   /** Bytes kept in memory for a slow subscriber. Past them, it reads from the log. */
   subscriberBytes: number;
   /** Webhooks of one task. */
@@ -29,6 +35,9 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   messageParts: 1000,
   runningTasks: 1000,
   backlog: 10_000,
+  followedTasks: 1000,
+  delegationDepth: 16,
+  mirroredBytes: 1024 * MiB,
   subscriberBytes: MiB,
   webhooks: 10,
 };

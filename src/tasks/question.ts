@@ -4,6 +4,7 @@ import type { TaskRow } from "../store/rows.ts";
 export interface OpenQuestion {
   operation: "ask" | "authorize";
   name: string;
+  timeout: number;
   expiresAt: number;
   /** An answer has to pass a schema that only the agent's code knows. */
   hasSchema: boolean;

@@ -55,7 +55,10 @@ export class Retention {
     const receipts = this.#receipts;
     this.#receipts = [];
     while (receipts.length > 0) {
-      await this.#core.store.retention.markReceived(receipts.splice(0, 5 * BATCH_SIZE));
+      await this.#core.store.retention.markReceived(
+        receipts.splice(0, 5 * BATCH_SIZE),
+        this.#core.clock.now(),
+      );
       await new Promise((resolve) => setImmediate(resolve));
     }
   }
@@ -65,7 +68,7 @@ export class Retention {
     agent: string,
     { after, onlyIfReceived }: RetentionPolicy,
   ): () => Promise<number | undefined> {
-    const { store, clock, log, files } = this.#core;
+    const { store, clock, log, files, fileSettings } = this.#core;
     let position: Position | undefined;
 
     return async () => {
@@ -74,6 +77,7 @@ export class Retention {
         agent,
         onlyIfReceived,
         endedBefore: now - after,
+        linkedBefore: now - fileSettings.urlLifetime,
         sentBefore: now - DEDUPLICATION_WINDOW_MS,
       };
 

@@ -8,6 +8,7 @@ import type { Handler } from "./handler.ts";
 import { Intake } from "./intake.ts";
 import { followPeers } from "./peers.ts";
 import { Retention, type RetentionPolicy } from "./retention.ts";
+import { Signals } from "./signals.ts";
 import { Worker } from "./worker.ts";
 
 const SWEEP_MS: number = 60_000;
@@ -21,6 +22,7 @@ export class Runtime {
   readonly core: Core;
   readonly answers: Answers;
   readonly endings: Endings;
+  readonly signals: Signals;
   readonly retention: Retention;
   readonly #worker: Worker;
   readonly #agents: readonly string[];
@@ -31,12 +33,18 @@ export class Runtime {
     this.#worker = new Worker(core, handlers, leaseMs);
     this.#agents = handlers.map((handler) => handler.agent);
     this.retention = new Retention(core);
+    this.signals = new Signals(core, this.#worker);
     this.answers = new Answers(core, this.#worker);
     this.endings = new Endings(core, this.#worker);
   }
 
   get isStopping(): boolean {
     return this.#isStopping;
+  }
+
+  /** A task has been put in the store's queue. */
+  wake(): void {
+    this.#worker.wake();
   }
 
   intake(handler: Handler): Intake {

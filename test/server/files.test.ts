@@ -20,7 +20,7 @@ async function expectLinkToBig(part) {
 }
 
 describe("a large file", () => {
-  test("from a caller is kept out of the log, read on replay, and not copied when passed on", async () => {
+  test("from a caller is kept out of the log, read on replay, and stored once", async () => {
     const running = await startServer(async (task) => {
       const answer = await task.ask("more", "Another?");
       await task.artifact("copy", task.input.files[0]);
@@ -44,7 +44,7 @@ describe("a large file", () => {
     }
     const rows = await again.adapter.db.selectFrom("events").select("size").execute();
     expect(Math.max(...rows.map(({ size }) => size))).toBeLessThan(5000);
-    expect(await countRows(again, "blobs")).toBe(2);
+    expect(await countRows(again, "blobs")).toBe(1);
   });
 
   test.each([

@@ -16,8 +16,8 @@ const AGENT = {
 const listed = async (wire) => (await wire.rpc("ListTasks", {})).tasks.map(({ id }) => id).sort();
 
 /** Finishes a task without its caller being told the result. */
-async function unreceived(wire) {
-  const { id } = await wire.start();
+async function unreceived(wire, text = "go") {
+  const { id } = await wire.start(text);
   const done = () => wire.rpc("ListTasks", { status: "COMPLETED" });
   await expect.poll(async () => (await done()).tasks.map((task) => task.id)).toContain(id);
   return id;
@@ -62,6 +62,23 @@ describe("retention", () => {
     );
     await receive(running.wire, await unreceived(running.wire));
     await expect.poll(() => countRows(running, "tasks")).toBe(0);
+  });
+
+  test("keeps a task that was collected late until the links in its result have expired", async () => {
+    const clock = movableClock();
+    const first = await startServer(AGENT, { clock, retention: [{ after: "7d" }] });
+    const [withFile, without] = [
+      await unreceived(first.wire, "file"),
+      await unreceived(first.wire),
+    ];
+
+    const second = await later(first, clock, 8);
+    for (const id of [withFile, without]) await second.wire.get(id);
+    const third = await later(second, clock, 0.01);
+    await expect.poll(() => listed(third.wire)).toEqual([withFile]);
+
+    const { wire } = await later(third, clock, 0.1);
+    await expect.poll(() => listed(wire)).toEqual([]);
   });
 
   test("keeps a task while a send to it can be repeated", async () => {

@@ -36,7 +36,10 @@ describe.skipIf(!weed)("files in S3", () => {
   });
 
   test("go with their task", async () => {
-    const options = { files: { s3: { ...s3.options, prefix: "b/" } }, retention: [{ after: 0 }] };
+    const options = {
+      files: { urlLifetime: 0, s3: { ...s3.options, prefix: "b/" } },
+      retention: [{ after: 0 }],
+    };
     const { wire } = await startServer(
       { deduplicate: false, run: (task) => task.ask("q", "?") },
       options,

@@ -29,6 +29,15 @@ export class BlobQueries extends Queries {
     return this.db.selectFrom("blobs").selectAll().where("id", "=", id).executeTakeFirst();
   }
 
+  withHash(ownerId: string, sha256: string): Promise<BlobRow | undefined> {
+    return this.db
+      .selectFrom("blobs")
+      .selectAll()
+      .where("ownerId", "=", ownerId)
+      .where("sha256", "=", sha256)
+      .executeTakeFirst();
+  }
+
   /** Files that are due a check, and whether the task or reply that they belong to exists. */
   toCheck(now: number, limit: number): Promise<(BlobRow & { hasOwner: unknown })[]> {
     return this.db

@@ -35,7 +35,7 @@ const MIGRATIONS: readonly string[] = [
     lifetime bigint NOT NULL,
     parent_id text COLLATE "C",
     sent_at bigint NOT NULL,
-    received integer NOT NULL,
+    received_at bigint NOT NULL,
     has_webhooks integer NOT NULL DEFAULT 0,
     has_children integer NOT NULL
   ) WITH (fillfactor = 85, autovacuum_vacuum_scale_factor = 0.02);

@@ -32,7 +32,7 @@ const MIGRATIONS: readonly string[] = [
     lifetime INTEGER NOT NULL,
     parent_id TEXT,
     sent_at INTEGER NOT NULL,
-    received INTEGER NOT NULL,
+    received_at INTEGER NOT NULL,
     has_webhooks INTEGER NOT NULL DEFAULT 0,
     has_children INTEGER NOT NULL
   ) STRICT;

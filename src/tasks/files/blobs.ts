@@ -66,6 +66,22 @@ export class Blobs {
     throw new LonghaulError("FILE_TOO_SLOW", "A file took more than a day to write");
   }
 
+  /** A replay may publish the same bytes again. */
+  async writeOnce(
+    about: Pick<BlobRow, "ownerId" | "label">,
+    bytes: Uint8Array,
+    patience?: Patience,
+  ): Promise<Blob> {
+    const sha256 = createHash("sha256").update(bytes).digest("hex");
+    const known = await patiently(
+      () => this.#environment.store.blobs.withHash(about.ownerId, sha256),
+      patience,
+    );
+    return known?.label === about.label
+      ? { ...known, sha256 }
+      : this.write(about, [bytes], patience);
+  }
+
   async find(id: string, patience?: Patience): Promise<Blob> {
     const blob = await patiently(() => this.#environment.store.blobs.get(id), patience);
     // A check that is due at 0 means that its task has been removed.

@@ -102,12 +102,9 @@ export class Files {
       label: JSON.stringify({ filename: part.filename, mediaType: part.mediaType }),
     };
     const link = this.links.read(part.url);
+    if (part.bytes) return this.blobs.write(about, part.bytes, patience);
     if (!link)
-      return this.blobs.write(
-        about,
-        part.bytes ?? [Buffer.from(part.raw as string, "base64")],
-        patience,
-      );
+      return this.blobs.writeOnce(about, Buffer.from(part.raw as string, "base64"), patience);
 
     // Another task's file is copied, since that task may be removed first.
     const original = await this.blobs.find(link.blobId, patience);

@@ -1,0 +1,248 @@
+import type { RemoteAgent } from "../client/agent.ts";
+import type { Handle } from "../client/handle.ts";
+import { abortable } from "../client/time.ts";
+import { describeDuration } from "../protocol/duration.ts";
+import { LonghaulError } from "../protocol/errors.ts";
+import type { Message } from "../protocol/types.ts";
+import { usageOf } from "../protocol/usage.ts";
+import type { Checkpoint } from "../tasks/checkpoints.ts";
+import type { Core } from "../tasks/core.ts";
+import type { Handler, Past } from "../tasks/handler.ts";
+import { type Lease, stopped, type Tenant } from "../tasks/lease.ts";
+import { type Patience, patiently } from "../tasks/patience.ts";
+import type { Family } from "./child.ts";
+import { dispatch } from "./dispatch.ts";
+import { MIRRORS, type Stop } from "./hop.ts";
+import { Journal } from "./journal.ts";
+import { stopFor } from "./orphans.ts";
+import { type Kit, Pursuit, type Rest } from "./pursuit.ts";
+import { Reporter } from "./reporter.ts";
+import { respondTo } from "./setbacks.ts";
+import { Transcript } from "./transcript.ts";
+
+/** Runs mirrors. They have slots of their own, or a wide fan-out could starve the very tasks it waits for. */
+export function followerHandler(core: Core, family: () => Family): Handler {
+  return {
+    ...MIRRORS,
+    concurrency: core.limits.followedTasks,
+    hasOwnSlots: true,
+    deadlineMs: undefined,
+    partialArtifacts: "keep",
+    deduplicate: false,
+    run: (lease, past) => void new Follower(family(), lease, past).run(),
+    checkAnswer: async () => undefined,
+  };
+}
+
+/**
+ * Keeps one mirror in step with a task on another agent. All that it knows is in its journal, so
+ * any node can take it over at any point, and it is parked whenever it has to wait.
+ */
+class Follower implements Tenant {
+  readonly #family: Family;
+  readonly #kit: Kit;
+  readonly #message: Message;
+  readonly #patience: Patience;
+  #eviction: LonghaulError | undefined;
+  /** Cuts short what the follower is doing, so that it looks again at what it should do. */
+  #spell: AbortController = new AbortController();
+  /** A send is not cut short for a cancel: its answer is the only sure way to learn what to cancel. */
+  #isSending: boolean = false;
+
+  constructor(family: Family, lease: Lease, past: Past) {
+    const { core } = family;
+    this.#family = family;
+    this.#message = past.input;
+    this.#patience = { clock: core.clock, stopped: () => this.#eviction };
+
+    const journal = new Journal(lease, past.checkpoints, core.clock.now());
+    const reporter = new Reporter(family, lease, journal, this.#patience);
+    this.#kit = {
+      core,
+      lease,
+      journal,
+      reporter,
+      transcript: new Transcript(core, lease.task, this.#patience),
+    };
+  }
+
+  committed(checkpoints: readonly Checkpoint[]): void {
+    if (this.#kit.journal.take(checkpoints) && !this.#isSending) this.#spell.abort();
+  }
+
+  evicted(reason: LonghaulError): void {
+    this.#eviction = reason;
+    this.#spell.abort(reason);
+  }
+
+  async run(): Promise<void> {
+    const { core, lease, journal, reporter } = this.#kit;
+    lease.let(this);
+    try {
+      // A mirror runs no agent's code, so crashes are never held against it.
+      if (lease.task.crashes > 0) await lease.write({ progressed: true });
+      await reporter.deliver();
+
+      while (!journal.progress.closing) {
+        const dueAt = await this.#takeTurn();
+        if (dueAt !== undefined && !journal.hasNews && (await this.#park(dueAt))) return;
+      }
+      await lease.write({ events: [reporter.standing(journal.progress.closing.status)] });
+    } catch (error) {
+      if (this.#eviction) return;
+      core.log.error(
+        { err: error, taskId: lease.task.id, parentId: lease.task.parentId },
+        "a follower failed",
+      );
+      lease.abandon(stopped("STORE_FAILED", "The follower failed"));
+    }
+  }
+
+  async #takeTurn(): Promise<Rest> {
+    const { core, lease, journal } = this.#kit;
+    // Nothing is sent to the child on a lease that may have passed to another node.
+    await lease.resume();
+    if (this.#eviction) throw this.#eviction;
+
+    const spell = new AbortController();
+    this.#spell = spell;
+    journal.hasNews = false;
+    await this.#checkForStop();
+
+    const { stop, pause, endsAt } = journal.progress;
+    const limit = stop ? Math.max(journal.intent.cancelTimeout, 1000) : endsAt - core.clock.now();
+    // Time spent waiting for a person does not count.
+    const cancelAlarm = core.clock.after(
+      limit + (pause ? core.clock.now() - pause.since : 0),
+      () => {
+        spell.abort(new LonghaulError("TIMEOUT", "It did not answer"));
+      },
+    );
+    try {
+      return await this.#advance(spell.signal);
+    } catch (error) {
+      if (this.#eviction) throw this.#eviction;
+      const isInterruption = spell.signal.aborted && (journal.hasNews || !(stop || pause));
+      return isInterruption ? undefined : this.#setBack(error);
+    } finally {
+      cancelAlarm?.();
+      // Closes any stream that is still open.
+      spell.abort();
+    }
+  }
+
+  async #checkForStop(): Promise<void> {
+    const { core, lease, journal } = this.#kit;
+    const { stop: known, phase, pause, endsAt } = journal.progress;
+    if (known) return;
+
+    let { stop } = journal;
+    if (!stop && phase === "unsent") {
+      // It may have ended before this mirror existed to be told.
+      const parent = await patiently(
+        () => core.store.tasks.get(lease.task.parentId as string),
+        this.#patience,
+      );
+      if (!parent || parent.dueAt === null)
+        stop = await patiently(() => stopFor(core, parent), this.#patience);
+    }
+    if (!stop && !pause && endsAt <= core.clock.now()) {
+      const reason = `It had not finished after ${describeDuration(journal.intent.timeout)}`;
+      stop = { kind: "stop", by: "its parent", verdict: "timeout", reason };
+    }
+    if (stop) await journal.stopping(stop, core.clock.now());
+  }
+
+  async #advance(signal: AbortSignal): Promise<Rest> {
+    const { lease, journal, reporter } = this.#kit;
+    const { phase, stop, pause } = journal.progress;
+    if (stop && phase === "unsent") {
+      await reporter.conclude({ verdict: stop.verdict, reason: stop.reason, isCertain: true });
+      return undefined;
+    }
+
+    const agent = await abortable(
+      this.#family.remotes.connect(journal.intent.target, lease.task),
+      signal,
+    );
+    const pursuit = new Pursuit(this.#kit, agent, signal);
+    if (phase === "accepted")
+      return stop ? pursuit.cancel(stop) : pause ? pursuit.attend(pause) : pursuit.follow();
+
+    const handle = await this.#send(agent, signal);
+    signal.addEventListener("abort", () => handle.detach());
+    return !stop && !journal.hasNews && !journal.progress.closing
+      ? pursuit.follow(handle)
+      : undefined;
+  }
+
+  async #send(agent: RemoteAgent, signal: AbortSignal): Promise<Handle> {
+    const { journal, reporter, transcript } = this.#kit;
+    this.#isSending = true;
+    const handle = await dispatch({
+      agent,
+      journal,
+      transcript,
+      message: this.#message,
+      signal,
+    }).finally(() => {
+      this.#isSending = false;
+    });
+
+    if (handle.id !== undefined) {
+      const remote = { id: handle.id, contextId: handle.contextId ?? "" };
+      await journal.record({ phase: "accepted", remote, setbacks: 0 }, () => [
+        reporter.standing({ state: "TASK_STATE_WORKING" }),
+      ]);
+    } else {
+      const message = await transcript.message(
+        { agent, taskId: undefined, signal },
+        (await handle.result()).message,
+      );
+      journal.progress.usage = usageOf(message?.metadata);
+      await reporter.conclude({ verdict: "completed", reason: "", message, isCertain: true });
+    }
+    return handle;
+  }
+
+  async #setBack(error: unknown): Promise<Rest> {
+    const { core, lease, journal, reporter } = this.#kit;
+    const { stop, setbacks, phase } = journal.progress;
+    const { id: taskId, parentId } = lease.task;
+    const problem = error instanceof LonghaulError ? error.message : "An internal error";
+    const fields = { taskId, parentId, remote: journal.intent.label, problem };
+    if (error instanceof LonghaulError)
+      core.log.warn(fields, "a delegated agent could not be followed");
+    else core.log.error({ ...fields, err: error }, "a delegated agent could not be followed");
+
+    const now = core.clock.now();
+    const response = respondTo(error, journal.intent, journal.progress, now);
+    const reason = !stop
+      ? problem
+      : stop.verdict === response.verdict
+        ? stop.reason
+        : `${stop.reason}. It was told to stop: ${problem}`;
+
+    if (response.kind === "stop") {
+      const decided: Stop = { kind: "stop", by: "its parent", verdict: response.verdict, reason };
+      await journal.stopping(decided, now);
+    } else if (response.kind === "end") {
+      await reporter.conclude({ verdict: response.verdict, reason, isCertain: phase === "unsent" });
+    } else {
+      journal.progress.setbacks = setbacks + 1;
+      if (response.verdict) await reporter.decide({ verdict: response.verdict, reason });
+      return response.at;
+    }
+    return undefined;
+  }
+
+  /** False if an instruction came first. */
+  async #park(dueAt: number): Promise<boolean> {
+    const { lease, journal } = this.#kit;
+    return lease.write({
+      ...journal.unsaved(),
+      schedule: { kind: "release", dueAt },
+      tentative: true,
+    });
+  }
+}

@@ -1,0 +1,204 @@
+import type { Verdict } from "../agent/delegation.ts";
+import type { RemoteAgent } from "../client/agent.ts";
+import { ClientError, hasCode } from "../client/errors.ts";
+import type { Handle } from "../client/handle.ts";
+import { bodyOf } from "../client/mirror.ts";
+import { limitOf } from "../protocol/lineage.ts";
+import { textOf } from "../protocol/message.ts";
+import { isInterrupted, isTerminal } from "../protocol/states.ts";
+import type { Metadata, Task, TaskEvent, TaskStatus } from "../protocol/types.ts";
+import { usageOf } from "../protocol/usage.ts";
+import type { Core } from "../tasks/core.ts";
+import type { DraftEvent } from "../tasks/events.ts";
+import type { Lease } from "../tasks/lease.ts";
+import type { Stop } from "./hop.ts";
+import type { Journal, Progress } from "./journal.ts";
+import { deliverAnswer, nextLook, pauseOf, signatureOf } from "./pause.ts";
+import type { Reporter } from "./reporter.ts";
+import type { Source, Transcript } from "./transcript.ts";
+
+export interface Kit {
+  core: Core;
+  lease: Lease;
+  journal: Journal;
+  reporter: Reporter;
+  transcript: Transcript;
+}
+
+/** When there is nothing more to do until a later time; undefined to carry on at once. */
+export type Rest = number | undefined;
+
+/** One spell of contact with a child that has accepted. Any of it can be cut short and begun again. */
+export class Pursuit {
+  readonly #kit: Kit;
+  readonly #agent: RemoteAgent;
+  readonly #signal: AbortSignal;
+
+  constructor(kit: Kit, agent: RemoteAgent, signal: AbortSignal) {
+    this.#kit = kit;
+    this.#agent = agent;
+    this.#signal = signal;
+  }
+
+  get #source(): Source & { taskId: string } {
+    const taskId = this.#kit.journal.progress.remote?.id as string;
+    return { agent: this.#agent, taskId, signal: this.#signal };
+  }
+
+  /** Mirrors the child until it pauses or ends. `opened` is the handle of the send, if that was just made. */
+  async follow(opened?: Handle): Promise<Rest> {
+    const { core, lease, journal, transcript } = this.#kit;
+    const handle = opened ?? (await this.#attach());
+    const source = this.#source;
+    let stale = journal.progress.answered;
+
+    for await (const { event } of handle.updates({ signal: this.#signal, untilEnd: true })) {
+      if (!event) continue;
+      if ("artifactUpdate" in event) {
+        await lease.append({ events: [await transcript.artifact(source, event.artifactUpdate)] });
+        continue;
+      }
+
+      // Some agents put a bare message in a task's stream. It is the nearest thing to progress.
+      const said: TaskStatus =
+        "message" in event
+          ? { state: "TASK_STATE_WORKING", message: event.message }
+          : statusOf(event);
+      if (signatureOf(said) === stale) {
+        stale = undefined;
+        continue;
+      }
+
+      const status = { ...said, message: await transcript.message(source, said.message) };
+      if (isTerminal(status.state)) return this.#conclude(status, handle.task as Task);
+      if (isInterrupted(status.state)) return this.#pause(status, handle.task as Task);
+
+      const isOverBudget = !("message" in event) && (await this.#account(bodyOf(event).metadata));
+      const metadata = { usage: journal.progress.usage };
+      if (status.state === "TASK_STATE_WORKING")
+        await lease.append({ events: [transcript.status(status, metadata)] });
+      if (isOverBudget) {
+        const reason = `It has cost ${metadata.usage?.cost}, which is over its budget of ${journal.intent.budget}`;
+        await journal.stopping(
+          { kind: "stop", by: "its parent", verdict: "budget", reason },
+          core.clock.now(),
+        );
+        return undefined;
+      }
+    }
+    throw new ClientError("INVALID_RESPONSE", "The agent's task ended without a final state");
+  }
+
+  /** Passes on the parent's answer if there is one, and otherwise sees whether the child still waits. */
+  async attend(pause: NonNullable<Progress["pause"]>): Promise<Rest> {
+    const { core, lease, journal, reporter, transcript } = this.#kit;
+    const answer = journal.answer?.report === pause.report ? journal.answer : undefined;
+    const handle = await this.#attach();
+    const task = handle.task as Task;
+    const isStillAsking = signatureOf(task.status) === pause.signature;
+    if (isStillAsking && !answer) return nextLook(task.status, pause.since, core.clock.now());
+
+    const delivery = { core, mirror: lease.task, transcript, handle, signal: this.#signal };
+    const refusal = answer && isStillAsking ? await deliverAnswer(delivery, answer) : undefined;
+    const endsAt = journal.progress.endsAt + core.clock.now() - pause.since;
+    const resumed: Partial<Progress> = { pause: undefined, endsAt, setbacks: 0 };
+
+    if (refusal !== undefined) {
+      const message = await transcript.message(this.#source, task.status.message);
+      return this.#pause({ ...task.status, message }, task, { endsAt }, refusal);
+    }
+    const working = (): DraftEvent[] => [reporter.standing({ state: "TASK_STATE_WORKING" })];
+    if (answer)
+      await journal.record(
+        { ...resumed, answered: isStillAsking ? pause.signature : undefined },
+        working,
+      );
+    else await reporter.report({ kind: "resumed" }, resumed, working);
+    return this.follow(handle);
+  }
+
+  /** Throws unless the child confirms that it has stopped. */
+  async cancel({ verdict, reason }: Stop): Promise<Rest> {
+    const { reporter } = this.#kit;
+    try {
+      const { taskId, signal } = this.#source;
+      const task = await this.#agent.cancel(taskId, { reason, signal }).catch((error) => {
+        // It had ended by itself, perhaps with the very result that was wanted.
+        if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
+        return this.#agent.getTask(taskId, { signal });
+      });
+      if (!isTerminal(task.status.state)) throw new ClientError("TIMEOUT", "It is still running");
+
+      // Nothing more is copied from a child that has sent nonsense.
+      if (verdict !== "failed") return await this.follow();
+    } catch (error) {
+      if (!hasCode(error, "TASK_NOT_FOUND")) throw error;
+    }
+    await reporter.conclude({ verdict, reason, isCertain: true });
+    return undefined;
+  }
+
+  #attach(): Promise<Handle> {
+    return this.#agent.attach(this.#source.taskId, { signal: this.#signal });
+  }
+
+  async #pause(
+    status: TaskStatus,
+    task: Task,
+    change: Partial<Progress> = {},
+    refusal?: string,
+  ): Promise<Rest> {
+    const { core, journal, reporter } = this.#kit;
+    const { reports, usage } = journal.progress;
+    const since = core.clock.now();
+    const pause = { report: reports + 1, signature: signatureOf(status), since };
+
+    await reporter.report(
+      pauseOf(status, journal.intent, since, refusal),
+      {
+        ...change,
+        pause,
+        setbacks: 0,
+        answered: undefined,
+        usage: usageOf(task.metadata) ?? usage,
+      },
+      () => [reporter.standing(status)],
+    );
+    return nextLook(status, since, since);
+  }
+
+  async #conclude(status: TaskStatus, task: Task): Promise<Rest> {
+    const { journal, reporter } = this.#kit;
+    const { stop, usage } = journal.progress;
+    journal.progress.usage = usageOf(task.metadata) ?? usage;
+
+    const isOurDoing = stop && status.state === "TASK_STATE_CANCELED";
+    const verdict = isOurDoing ? stop.verdict : verdictOf(status, task.metadata);
+    const reason = isOurDoing ? stop.reason : textOf(status.message?.parts ?? []);
+    await reporter.conclude({ verdict, reason, status, isCertain: true });
+    return undefined;
+  }
+
+  /** Says whether the child has gone over its budget. */
+  async #account(metadata: Metadata | undefined): Promise<boolean> {
+    const { journal, reporter } = this.#kit;
+    const { budget = Infinity, reportsCost } = journal.intent;
+    const usage = usageOf(metadata);
+    if (!usage) return false;
+
+    const hasGrown = usage.cost !== journal.progress.usage?.cost;
+    journal.progress.usage = usage;
+    if (hasGrown && reportsCost) await reporter.spent(usage);
+    return (usage.cost ?? 0) > budget && !journal.progress.stop;
+  }
+}
+
+function statusOf(event: Exclude<TaskEvent, { artifactUpdate: unknown }>): TaskStatus {
+  return ("task" in event ? event.task : event.statusUpdate).status;
+}
+
+function verdictOf({ state }: TaskStatus, metadata: Metadata | undefined): Verdict {
+  if (state === "TASK_STATE_COMPLETED") return "completed";
+  if (state === "TASK_STATE_REJECTED") return "rejected";
+  return state === "TASK_STATE_CANCELED" ? "canceled" : (limitOf(metadata) ?? "failed");
+}

@@ -1,0 +1,111 @@
+import { AgentError } from "../agent/errors.ts";
+import { readAddress, shown } from "../client/address.ts";
+import type { RemoteAgent } from "../client/agent.ts";
+import { connect } from "../client/connect.ts";
+import type { ClientOptions, Credentials } from "../client/options.ts";
+import type { NewTask } from "../store/rows.ts";
+import type { Caller } from "../tasks/caller.ts";
+import type { Environment } from "../tasks/core.ts";
+import type { Intent } from "./hop.ts";
+
+/** An agent that tasks can delegate to by name. */
+export interface RemoteOptions
+  extends Pick<
+    ClientOptions,
+    | "trustedOrigins"
+    | "binding"
+    | "interfaceUrl"
+    | "stream"
+    | "extensions"
+    | "pollInterval"
+    | "idleTimeout"
+  > {
+  url: string;
+  /** A token or headers. As a function it is told whose task it is, so that it can act as them. */
+  credentials?:
+    | Credentials
+    | ((request: {
+        caller: Caller;
+        refresh: boolean;
+      }) => Credentials | undefined | Promise<Credentials | undefined>);
+}
+
+const CARD_LIFETIME_MS: number = 60_000;
+const MAX_CONNECTIONS: number = 1000;
+const URL_PLACE: string = "remote URL";
+
+/** Finds the agents that tasks delegate to. Their credentials stay here, and never reach the store. */
+export class Remotes {
+  readonly #environment: Environment;
+  readonly #named: Readonly<Record<string, RemoteOptions>>;
+  /** So that a fan-out reads a card once. Oldest first. */
+  readonly #connections: Map<string, { agent: Promise<RemoteAgent>; until: number }> = new Map();
+
+  constructor(environment: Environment, named: Readonly<Record<string, RemoteOptions>>) {
+    this.#environment = environment;
+    this.#named = named;
+  }
+
+  /** What to call an entry of `to`. Throws if it is neither a name nor a URL. */
+  label(to: string): string {
+    if (Object.hasOwn(this.#named, to)) return to;
+    // A bare word could be a host, but is far more likely a misspelt name.
+    if (/[:/]/.test(to)) return shown(readAddress(to)).replace(/\/$/, "");
+
+    const names = Object.keys(this.#named).join(", ") || "none";
+    throw new AgentError(
+      "UNKNOWN_REMOTE",
+      `There is no remote agent named "${to}"`,
+      `Use a URL, or a name from the option remotes (${names})`,
+    );
+  }
+
+  target(to: string): Intent["target"] {
+    return Object.hasOwn(this.#named, to)
+      ? { name: to }
+      : { sealedUrl: this.#environment.vault.seal(URL_PLACE, to) };
+  }
+
+  connect(target: Intent["target"], task: NewTask): Promise<RemoteAgent> {
+    const now = this.#environment.clock.now();
+    for (const [key, { until }] of this.#connections) {
+      if (until > now && this.#connections.size < MAX_CONNECTIONS) break;
+      this.#connections.delete(key);
+    }
+
+    const options = this.#optionsOf(target);
+    const key = JSON.stringify(["name" in target && target.name, options.url, task.caller]);
+    const known = this.#connections.get(key);
+    if (known) return known.agent;
+
+    const agent = this.#open(options, JSON.parse(task.caller) as Caller);
+    this.#connections.set(key, { agent, until: now + CARD_LIFETIME_MS });
+    agent.catch(() => this.#connections.delete(key));
+    return agent;
+  }
+
+  #optionsOf(target: Intent["target"]): RemoteOptions {
+    if ("sealedUrl" in target)
+      return { url: this.#environment.vault.unseal(URL_PLACE, target.sealedUrl) };
+    this.label(target.name);
+    return this.#named[target.name] as RemoteOptions;
+  }
+
+  #open({ url, credentials, ...options }: RemoteOptions, caller: Caller): Promise<RemoteAgent> {
+    const { limits } = this.#environment;
+    return connect(url, {
+      ...options,
+      credentials:
+        typeof credentials === "function"
+          ? ({ refresh }) => credentials({ caller, refresh })
+          : credentials,
+      // The follower retries, because its count of tries has to outlive the process.
+      attempts: 1,
+      giveUpAfter: 10_000,
+      maxDelay: 5000,
+      maxEventBytes: limits.eventBytes,
+      // What the child made is recorded in the parent, as a step's result is.
+      maxTaskBytes: limits.stepResultBytes,
+    });
+  }
+}

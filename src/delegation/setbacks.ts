@@ -1,0 +1,73 @@
+/** What an error means for a hop, given how far it had got. No I/O. */
+
+import type { Verdict } from "../agent/delegation.ts";
+import { hasCode, isTransient, retryAfterOf } from "../client/errors.ts";
+import type { Intent } from "./hop.ts";
+import type { Progress } from "./journal.ts";
+
+export type Response =
+  | { kind: "retry"; at: number /** To tell the parent meanwhile. */; verdict?: Verdict }
+  /** The child may be running, and is no use any more. */
+  | { kind: "stop"; verdict: Verdict }
+  | { kind: "end"; verdict: Verdict };
+
+const SEARCHES: number = 3;
+const LONGEST_CONNECT_DELAY_MS: number = 10_000;
+const LONGEST_DELAY_MS: number = 15_000;
+const LONGEST_STOP_DELAY_MS: number = 10 * 60_000;
+/** How long a child that does not confirm is told again to stop. */
+const STOPPING_MS: number = 24 * 60 * 60_000;
+
+export function respondTo(
+  error: unknown,
+  intent: Intent,
+  progress: Progress,
+  now: number,
+): Response {
+  const { phase, setbacks, stop, endsAt, deduplicates } = progress;
+  const retry = (first: number, longest: number, by: number): Response & { kind: "retry" } => {
+    const backoff = first * 2 ** Math.min(setbacks, 30) * (0.75 + Math.random() / 2);
+    const at = now + Math.min(Math.max(backoff, retryAfterOf(error)), longest);
+    return { kind: "retry", at: Math.round(by > now ? Math.min(at, by) : at) };
+  };
+  const isNonsense = hasCode(
+    error,
+    "INVALID_RESPONSE",
+    "RESPONSE_TOO_LARGE",
+    "INVALID_AGENT_RESPONSE",
+  );
+
+  if (phase === "unsent") {
+    if (isTransient(error) && setbacks + 1 < intent.connectTries)
+      return retry(2000, LONGEST_CONNECT_DELAY_MS, endsAt);
+    if (isTransient(error) || hasCode(error, "CARD_NOT_FOUND"))
+      return { kind: "end", verdict: "unreachable" };
+    return {
+      kind: "end",
+      verdict: isNonsense || hasCode(error, "INTERNAL") ? "failed" : "rejected",
+    };
+  }
+
+  if (stop) {
+    const isDecided = stop.verdict === "failed" || stop.verdict === "unknown";
+    const verdict = isDecided ? stop.verdict : phase === "accepted" ? "unconfirmed" : "unknown";
+    if (now - stop.since > STOPPING_MS) return { kind: "end", verdict };
+
+    const confirmBy = stop.since + intent.cancelTimeout;
+    return {
+      ...retry(250, LONGEST_STOP_DELAY_MS, confirmBy),
+      verdict: isDecided || now >= confirmBy ? verdict : undefined,
+    };
+  }
+
+  if (phase === "sending") {
+    const canResend = deduplicates && (isTransient(error) || hasCode(error, "OUTCOME_UNKNOWN"));
+    return canResend || setbacks + 1 < SEARCHES
+      ? retry(1000, LONGEST_DELAY_MS, endsAt)
+      : { kind: "stop", verdict: "unknown" };
+  }
+
+  if (hasCode(error, "TASK_NOT_FOUND") && setbacks + 1 >= SEARCHES)
+    return { kind: "stop", verdict: "failed" };
+  return isNonsense ? { kind: "stop", verdict: "failed" } : retry(250, LONGEST_DELAY_MS, endsAt);
+}

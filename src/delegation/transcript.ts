@@ -1,0 +1,139 @@
+import { buffer } from "node:stream/consumers";
+import type { RemoteAgent } from "../client/agent.ts";
+import { hasCode, tooLarge } from "../client/errors.ts";
+import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
+import type { Message, Part, TaskArtifactUpdateEvent, TaskStatus } from "../protocol/types.ts";
+import type { Core } from "../tasks/core.ts";
+import { artifactEvent, type DraftEvent, statusEvent, type TaskRef } from "../tasks/events.ts";
+import type { Incoming } from "../tasks/files/files.ts";
+import type { Patience } from "../tasks/patience.ts";
+
+/** A message is sent with its files inside it, up to about what a default server takes. */
+const MAX_SENT_FILE_BYTES: number = 20 * 1024 * 1024;
+
+/**
+ * Turns what a child says into events of its mirror, and what the mirror holds into something
+ * that the child can read. Files from the child's own origin are copied as they are named.
+ */
+export class Transcript {
+  readonly #core: Core;
+  readonly #mirror: TaskRef;
+  readonly #patience: Patience;
+  #bytes: number = 0;
+
+  constructor(core: Core, mirror: TaskRef, patience: Patience) {
+    this.#core = core;
+    this.#mirror = mirror;
+    this.#patience = patience;
+  }
+
+  async artifact(
+    source: Source,
+    { artifact, append, lastChunk }: TaskArtifactUpdateEvent,
+  ): Promise<DraftEvent> {
+    const parts = await this.#copy(source, artifact.parts);
+    return this.#counted(
+      artifactEvent(this.#mirror, { ...artifact, parts }, append === true, lastChunk === true),
+    );
+  }
+
+  status({ state, message }: TaskStatus, metadata?: Message["metadata"]): DraftEvent {
+    const event = statusEvent(this.#mirror, state, this.#core.clock.now(), { message, metadata });
+    return this.#counted({
+      ...event,
+      isProgress: state === "TASK_STATE_WORKING" && message !== undefined,
+    });
+  }
+
+  async message(source: Source, message: Message | undefined): Promise<Message | undefined> {
+    return message && { ...message, parts: await this.#copy(source, message.parts) };
+  }
+
+  /** Most agents cannot reach this server, so stored files go inside the message where they fit. */
+  async outgoing(parts: readonly Part[]): Promise<Part[]> {
+    const { links, blobs } = this.#core.files;
+    const sent: Part[] = [];
+    let room = MAX_SENT_FILE_BYTES;
+
+    for (const part of parts) {
+      const url = part.url && links.present(part.url);
+      const link = links.read(url);
+      const blob = link && (await blobs.find(link.blobId, this.#patience));
+      if (!blob || blob.size > room) {
+        sent.push({ ...part, url });
+        continue;
+      }
+
+      room -= blob.size;
+      const { [FILE_KEY]: _, ...metadata } = part.metadata ?? {};
+      const raw = (await buffer(blobs.read(blob, this.#patience))).toString("base64");
+      const { filename, mediaType } = part;
+      sent.push({
+        raw,
+        filename,
+        mediaType,
+        metadata: Object.keys(metadata).length > 0 ? metadata : undefined,
+      });
+    }
+    return sent;
+  }
+
+  async #copy(source: Source, parts: Part[]): Promise<Part[]> {
+    const { files } = this.#core;
+    if (parts.every(({ url }) => url === undefined) && files.areInline(parts)) return parts;
+
+    const copies: Part[] = [];
+    for (const part of parts) {
+      const incoming = part.url === undefined ? part : await this.#fetch(source, part);
+      copies.push(...(await files.absorb(this.#mirror.id, [incoming], this.#patience)));
+    }
+    return copies;
+  }
+
+  async #fetch({ agent, taskId, signal }: Source, part: Part): Promise<Incoming> {
+    const { files, store } = this.#core;
+    // A snapshot names every file again, each time the child is attached to.
+    const { sha256 } = (part.metadata?.[FILE_KEY] ?? {}) as Partial<FileInfo>;
+    const known =
+      /^[\da-f]{64}$/.test(`${sha256}`) &&
+      (await store.blobs.withHash(this.#mirror.id, `${sha256}`));
+    if (known) return { ...part, url: files.links.present(files.links.reference(known.id)) };
+
+    try {
+      const download = await agent.download(part, { taskId, signal });
+      return { ...part, url: undefined, bytes: this.#measured(download) };
+    } catch (error) {
+      // Any other address is the child's choice, and this server does not go where it is sent.
+      const isElsewhere =
+        hasCode(error, "UNTRUSTED_ORIGIN") || /^(?!https?:)[a-z][a-z\d+.-]*:/i.test(`${part.url}`);
+      if (isElsewhere && !files.links.read(part.url)?.isExpired) return part;
+      throw error;
+    }
+  }
+
+  async *#measured(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const chunk of bytes) {
+      this.#count(chunk.length);
+      yield chunk;
+    }
+  }
+
+  #counted(event: DraftEvent): DraftEvent {
+    this.#count(event.json.length);
+    return event;
+  }
+
+  #count(bytes: number): void {
+    const { mirroredBytes } = this.#core.limits;
+    this.#bytes += bytes;
+    if (this.#bytes > mirroredBytes)
+      throw tooLarge("What the agent sent", mirroredBytes, "limits.mirroredBytes");
+  }
+}
+
+/** Where a part came from. */
+export interface Source {
+  agent: RemoteAgent;
+  taskId: string | undefined;
+  signal: AbortSignal;
+}
