@@ -76,6 +76,7 @@ export interface CommitValues {
   progressed: number;
   sendKey: string | null;
   parentId: string | null;
+  trace: string | null;
 }
 
 export function commitValues(commit: TaskCommit): CommitValues {
@@ -97,6 +98,7 @@ export function commitValues(commit: TaskCommit): CommitValues {
     progressed: commit.progressed ? 1 : 0,
     sendKey: commit.sendKey ?? null,
     parentId: commit.create?.parentId ?? null,
+    trace: commit.create?.trace ?? null,
   };
 }
 
@@ -120,12 +122,12 @@ export function creationSql(v: Reference): { columns: string; values: string } {
   return {
     columns: `id, agent, revision, owner, caller, context_id, created_at, deadline_at,
       partial_artifacts, state, status_at, question, generation, version, written,
-      holder, epoch, claimed_at, due_at, crashes, lifetime, parent_id, sent_at, received_at, has_children`,
+      holder, epoch, claimed_at, due_at, crashes, lifetime, parent_id, trace, sent_at, received_at, has_children`,
     values: `${v("taskId")}, ${v("agent")}, ${v("revision")}, ${v("owner")}, ${v("caller")},
       ${v("contextId")}, ${v("createdAt")}, ${v("deadlineAt")}, ${v("partialArtifacts")},
       ${v("state")}, ${v("statusAt")}, ${v("question")}, ${v("eventCount")}, 1, 0,
       ${v("holder")}, 1, ${v("now")}, ${dueSql(v, v("now"))}, 0, 0,
-      ${v("parentId")}, ${sentSql(v, "0")}, 0, 0`,
+      ${v("parentId")}, ${v("trace")}, ${sentSql(v, "0")}, 0, 0`,
   };
 }
 

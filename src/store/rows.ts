@@ -15,6 +15,8 @@ export interface NewTask {
   createdAt: number;
   deadlineAt: number | null;
   partialArtifacts: "keep" | "discard";
+  /** Its place in a trace: a W3C `traceparent`, then a space and any `tracestate`. */
+  trace?: string | null;
   /** The task that this one does work for. */
   parentId?: string | null;
 }

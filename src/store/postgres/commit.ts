@@ -63,7 +63,7 @@ export function commitFunction(schema: string): CommitFunction {
         "eventCount" integer, state text, "statusAt" bigint, question text, schedule text,
         holder text, due bigint, progressed integer, agent text, revision text, owner text,
         caller text, "contextId" text, "createdAt" bigint, "deadlineAt" bigint,
-        "partialArtifacts" text, "parentId" text, "sendKey" text, "secretName" text, sealed text,
+        "partialArtifacts" text, "parentId" text, trace text, "sendKey" text, "secretName" text, sealed text,
         "webhookId" text, origin text, "webhookSealed" text, traceparent text, "webhookLimit" bigint,
         "start" integer, "middle" integer, "end" integer)
       LOOP

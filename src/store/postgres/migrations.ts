@@ -34,6 +34,7 @@ const MIGRATIONS: readonly string[] = [
     crashes integer NOT NULL,
     lifetime bigint NOT NULL,
     parent_id text COLLATE "C",
+    trace text,
     sent_at bigint NOT NULL,
     received_at bigint NOT NULL,
     has_webhooks integer NOT NULL DEFAULT 0,

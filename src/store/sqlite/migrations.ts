@@ -31,6 +31,7 @@ const MIGRATIONS: readonly string[] = [
     crashes INTEGER NOT NULL,
     lifetime INTEGER NOT NULL,
     parent_id TEXT,
+    trace TEXT,
     sent_at INTEGER NOT NULL,
     received_at INTEGER NOT NULL,
     has_webhooks INTEGER NOT NULL DEFAULT 0,
