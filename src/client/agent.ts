@@ -1,6 +1,7 @@
 import type { AgentCard, AgentInterface } from "../protocol/card.ts";
 import type { CardDefect, CardReading } from "../protocol/card-defects.ts";
 import { DEDUPLICATION_EXTENSION, REPLAY_EXTENSION } from "../protocol/extensions.ts";
+import type { ListPushConfigsRequest } from "../protocol/requests.ts";
 import type { PushConfigPage } from "../protocol/responses.ts";
 import type {
   ListTasksRequest,
@@ -9,7 +10,7 @@ import type {
   Task,
   TaskPushNotificationConfig,
 } from "../protocol/types.ts";
-import type { CallOptions, Calls, PushConfigKey, PushConfigQuery } from "./calls.ts";
+import type { CallOptions, Calls, PushConfigKey } from "./calls.ts";
 import { type CancelOptions, cancel } from "./cancel.ts";
 import type { Discovery } from "./discovery.ts";
 import { type Download, type DownloadOptions, download } from "./download.ts";
@@ -138,7 +139,7 @@ export class RemoteAgent {
     return this.#retry(options, () => this.calls.getPushConfig(key, options));
   }
 
-  listPushConfigs(query: PushConfigQuery, options?: CallOptions): Promise<PushConfigPage> {
+  listPushConfigs(query: ListPushConfigsRequest, options?: CallOptions): Promise<PushConfigPage> {
     return this.#retry(options, () => this.calls.listPushConfigs(query, options));
   }
 

@@ -3,7 +3,11 @@ import type { AgentInterface } from "../protocol/card.ts";
 import { type CardReading, readCard } from "../protocol/card-defects.ts";
 import { explain } from "../protocol/errors.ts";
 import { REPLAY_EXTENSION } from "../protocol/extensions.ts";
-import { pushConfig, type SupplyCredentialRequest } from "../protocol/requests.ts";
+import {
+  type ListPushConfigsRequest,
+  pushConfig,
+  type SupplyCredentialRequest,
+} from "../protocol/requests.ts";
 import * as responses from "../protocol/responses.ts";
 import { read } from "../protocol/spelling.ts";
 import type {
@@ -39,12 +43,6 @@ export interface CallOptions {
 export interface PushConfigKey {
   taskId: string;
   id: string;
-}
-
-export interface PushConfigQuery {
-  taskId: string;
-  pageSize?: number;
-  pageToken?: string;
 }
 
 /** Events, as many at a time as have arrived. An empty batch is a heartbeat. */
@@ -122,7 +120,7 @@ export class Calls {
   }
 
   listPushConfigs(
-    query: PushConfigQuery,
+    query: ListPushConfigsRequest,
     options?: CallOptions,
   ): Promise<responses.PushConfigPage> {
     return this.#read(responses.pushConfigPage, "ListTaskPushNotificationConfigs", query, options);

@@ -1,7 +1,11 @@
+import { randomBytes } from "node:crypto";
+import { createServer } from "node:http";
+import { buffer } from "node:stream/consumers";
 import { connect, RemoteError, reattach } from "longhaul/client";
 import { describe, expect, test } from "vitest";
 import { startCuttingProxy } from "../support/cutting-proxy.ts";
 import { forever, gate } from "../support/gate.ts";
+import { listen } from "../support/listen.ts";
 import { freePort } from "../support/ports.ts";
 import { failure, QUICK, readAll } from "../support/reader.ts";
 import { startServer } from "../support/server.ts";
@@ -186,6 +190,20 @@ describe.each(["JSONRPC", "HTTP+JSON"])("against a Longhaul server on %s", (bind
     expect((await handle.result()).data).toBe(6);
   });
 
+  test("a credential whose receipt was lost is not reported as refused", async () => {
+    let posts = 0;
+    const lossy = async (url, init) => {
+      const response = await fetch(url, init);
+      if (url.includes("/credentials/") && ++posts === 1) throw new TypeError("fetch failed");
+      return response;
+    };
+    const { agent } = await start(needsKey, { fetch: lossy });
+    const handle = await agent.send("go");
+    await handle.result();
+    await handle.authorize("secret");
+    expect([(await handle.result()).data, posts]).toEqual([6, 2]);
+  });
+
   test("G3: a loop watches on while the credential comes by another way", async () => {
     const { agent, wire } = await start(needsKey);
     const handle = await agent.send("go");
@@ -266,6 +284,32 @@ describe.each(["JSONRPC", "HTTP+JSON"])("against a Longhaul server on %s", (bind
     expect((await readAll(again)).pieces).toEqual(["c", "d"]);
     expect((await again.result()).text).toBe("abcd");
     expect((await readAll(handle)).pieces.join("")).toBe("cd");
+  });
+
+  test("a large file comes as a link, and is downloaded whole", async () => {
+    const bytes = randomBytes(600_000);
+    const { agent } = await start(async () => bytes);
+    const { files } = await (await agent.send("go")).result();
+    expect(files).toMatchObject([{ url: expect.stringContaining("signature=") }]);
+
+    const download = await agent.download(files[0]);
+    expect(download.size).toBe(bytes.length);
+    expect((await buffer(download)).equals(bytes)).toBe(true);
+  });
+
+  test("push configs are made inline and apart, read, listed and deleted", async () => {
+    const { url } = await listen(createServer((_, response) => response.end()));
+    const { agent } = await start(forever, {}, { webhooks: { allow: [new URL(url).host] } });
+    const { id: taskId } = await agent.send("go", {
+      pushConfig: { id: "inline", url },
+      stream: false,
+    });
+
+    const { id } = await agent.createPushConfig({ taskId, url });
+    expect(await agent.getPushConfig({ taskId, id })).toMatchObject({ id, taskId });
+    expect((await agent.listPushConfigs({ taskId })).configs).toHaveLength(2);
+    await agent.deletePushConfig({ taskId, id });
+    expect((await agent.listPushConfigs({ taskId })).configs).toMatchObject([{ id: "inline" }]);
   });
 
   test("tasks are listed through their pages, and refusals are typed", async () => {

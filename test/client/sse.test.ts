@@ -18,6 +18,7 @@ test.each([
   ["K5", 'data: {"task":', []],
   ["K5", "data: {}\n", []],
   ["Characters", '\uFEFFdata: "é😀"\n\n', ['"é😀"']],
+  ["Characters", "data: é\n\ndata: 語\n\ndata: 😀\n\n", ["é", "語", "😀"]],
   ["Fillers", "event: ping\ndata: 12:00\n\ndata:\n\ndata: [DONE]\n\n", []],
 ])("%s: %j gives %j however it is split, with no wait for more", (_, text, expected) => {
   for (const pieces of splits(text)) {

@@ -3,12 +3,14 @@ import { type ClientError, invalidResponse, tooLarge } from "../errors.ts";
 
 /** Unknown fields are to be ignored, but this many with no event between them is not SSE. */
 const MAX_STRAY_LINES: number = 100;
+const LF: number = 10;
 
 /** Turns the bytes of a stream of Server-Sent Events into events, holding at most one in part. */
 export class SseDecoder {
   /** Once set, the stream is of no more use. The events before the fault have been given. */
   fault: ClientError | undefined;
-  readonly #text: TextDecoder = new TextDecoder();
+  readonly #ragged: TextDecoder = new TextDecoder();
+  readonly #whole: TextDecoder = new TextDecoder();
   readonly #parser: EventSourceParser;
   #events: EventSourceMessage[] = [];
   #strayLines: number = 0;
@@ -36,15 +38,23 @@ export class SseDecoder {
 
   /** The events that these bytes complete. */
   push(bytes: Uint8Array): EventSourceMessage[] {
-    const text = this.#text.decode(bytes, { stream: true });
-    // The parser holds back a final CR in case an LF follows, which would delay the event.
-    const rest = this.#endedInCr && text.startsWith("\n") ? text.slice(1) : text;
-    if (text) this.#endedInCr = text.endsWith("\r");
-    this.#parser.feed(rest.endsWith("\r") ? `${rest}\n` : rest);
+    // Whole lines hold whole characters, which Node decodes much faster than a stream.
+    const [start, end] = [bytes.indexOf(LF) + 1, bytes.lastIndexOf(LF) + 1];
+    this.#feed(this.#ragged.decode(bytes.subarray(0, start), { stream: true }));
+    this.#feed(this.#whole.decode(bytes.subarray(start, end)));
+    this.#feed(this.#ragged.decode(bytes.subarray(end), { stream: true }));
 
     const events = this.#events;
     this.#events = [];
     return events;
+  }
+
+  #feed(text: string): void {
+    if (!text || this.fault) return;
+    // The parser holds back a final CR in case an LF follows, which would delay the event.
+    const rest = this.#endedInCr && text.startsWith("\n") ? text.slice(1) : text;
+    this.#endedInCr = text.endsWith("\r");
+    this.#parser.feed(this.#endedInCr ? `${rest}\n` : rest);
   }
 }
 
