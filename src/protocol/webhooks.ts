@@ -22,6 +22,12 @@ export interface SignedClaims {
   bodySha256: string;
 }
 
+/** The query is left out, since it may be a secret. */
+export function audienceOf(url: string | URL): string {
+  const { origin, pathname } = new URL(url);
+  return origin + pathname;
+}
+
 const TRACEPARENT: RegExp = /^00-(?!0{32})([\da-f]{32})-(?!0{16})[\da-f]{16}-[\da-f]{2}$/;
 
 /** Undefined unless it is a valid W3C `traceparent`. */

@@ -1,7 +1,12 @@
 import { createHash, randomBytes } from "node:crypto";
 import { describeDuration } from "../protocol/duration.ts";
 import { LonghaulError } from "../protocol/errors.ts";
-import { CHALLENGE_PARAMETER, SIGNATURE_HEADER, TOKEN_HEADER } from "../protocol/webhooks.ts";
+import {
+  audienceOf,
+  CHALLENGE_PARAMETER,
+  SIGNATURE_HEADER,
+  TOKEN_HEADER,
+} from "../protocol/webhooks.ts";
 import type { WebhookRow } from "../store/rows.ts";
 import type { Core } from "../tasks/core.ts";
 import type { LoggedEvent } from "../tasks/events.ts";
@@ -62,14 +67,13 @@ export class Sender {
     generation: number,
     body: string,
   ): Promise<Record<string, string>> {
-    const { origin, pathname } = new URL(url);
     const bodySha256 = createHash("sha256").update(body).digest("hex");
-    const claims = { aud: origin + pathname, taskId: row.taskId, generation, bodySha256 };
+    const claims = { aud: audienceOf(url), taskId: row.taskId, generation, bodySha256 };
     const signature = await this.#keys.sign(claims);
 
-    const headers = { [SIGNATURE_HEADER]: signature, traceparent: traceparentOf(row) };
     return {
-      ...headers,
+      [SIGNATURE_HEADER]: signature,
+      traceparent: traceparentOf(row),
       "user-agent": "Longhaul",
       ...(token && { [TOKEN_HEADER]: token }),
       // A scheme with no credentials asks the server to vouch for itself.

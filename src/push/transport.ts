@@ -29,6 +29,7 @@ export type Transport = (request: OutgoingRequest) => Promise<Reply>;
 
 /** Under the 5 s after which most servers close an idle connection. */
 const IDLE_MS: number = 4000;
+const BODY_WAIT_MS: number = 1000;
 const MAX_REPLY_BYTES: number = 16 * 1024;
 
 export const systemResolver: Resolver = async (name) =>
@@ -73,6 +74,7 @@ function pinnedTo(addresses: readonly string[]): LookupFunction {
 
 /** The status is the answer: a body that is cut short, or never ends, does not undo it. */
 async function beginningOf(response: http.IncomingMessage): Promise<string | undefined> {
+  const timer = setTimeout(() => response.destroy(), BODY_WAIT_MS);
   let text = "";
   try {
     for await (const chunk of response.setEncoding("utf8")) {
@@ -82,5 +84,7 @@ async function beginningOf(response: http.IncomingMessage): Promise<string | und
     return text;
   } catch {
     return undefined;
+  } finally {
+    clearTimeout(timer);
   }
 }

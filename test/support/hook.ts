@@ -1,22 +1,14 @@
-import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { createLocalJWKSet, jwtVerify } from "jose";
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
+import { listen } from "./listen.ts";
 import { stateOf } from "./wire.ts";
 
 /** Server options that let webhooks reach this machine, and retry them quickly. */
 export function localWebhooks(more = {}) {
   const retry = { delay: 10, maxDelay: 40, ...more.retry };
   return { webhooks: { allow: ["127.0.0.1"], ...more, retry } };
-}
-
-/** Serves `handler` on loopback until the test ends. Gives its address. */
-export async function listenOnLoopback(handler, port = 0) {
-  const server = createServer(handler).listen(port, "127.0.0.1");
-  onTestFinished(() => void server.close().closeAllConnections());
-  await once(server, "listening");
-  return `http://127.0.0.1:${server.address().port}`;
 }
 
 /**
@@ -37,7 +29,7 @@ export async function startHook(answer = () => 200, port = 0) {
     asked: (times) => expect.poll(() => hook.requests.length).toBeGreaterThanOrEqual(times),
   };
 
-  const origin = await listenOnLoopback(async (incoming, response) => {
+  const server = createServer(async (incoming, response) => {
     const { method, url, headers } = incoming;
     const body = await text(incoming).catch(() => undefined);
     if (body === undefined) return;
@@ -48,7 +40,8 @@ export async function startHook(answer = () => 200, port = 0) {
     const reply = typeof given === "number" ? { status: given } : given;
     if (method === "POST" && reply.status < 300) hook.posts.push(request);
     response.writeHead(reply.status, reply.headers).end(reply.body);
-  }, port);
+  });
+  const { url: origin } = await listen(server, port);
   return Object.assign(hook, { origin, url: `${origin}/hook` });
 }
 

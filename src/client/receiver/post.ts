@@ -1,0 +1,55 @@
+/** Reading a request as a post about a task. */
+
+import { ProtocolError } from "../../protocol/errors.ts";
+import { FOLLOWS_KEY } from "../../protocol/extensions.ts";
+import { parseJson } from "../../protocol/json.ts";
+import { readEvent } from "../../protocol/responses.ts";
+import { read, requiredId } from "../../protocol/spelling.ts";
+import type { StreamResponse } from "../../protocol/types.ts";
+import { type SignedClaims, traceIdOf } from "../../protocol/webhooks.ts";
+import type { Header } from "./proof.ts";
+
+export interface Post {
+  taskId: string;
+  /** Absent if the body only names the task. */
+  event?: StreamResponse;
+  /** Where a signed event goes in its task's log. Without this, the post is only a signal. */
+  place?: { follows: number; generation: number };
+  traceId?: string;
+  time: Date;
+}
+
+/** Well above what a server takes in, and well below what would overflow the stack. */
+const MAX_DEPTH: number = 500;
+
+export async function readBody(
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  limit: number,
+): Promise<Uint8Array<ArrayBuffer>> {
+  const pieces: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of chunks) {
+    size += chunk.length;
+    if (size > limit) {
+      throw new ProtocolError("TOO_LARGE", `The body is over ${limit} bytes (maxBodyBytes)`);
+    }
+    pieces.push(chunk);
+  }
+  return new Uint8Array(await new Blob(pieces as BlobPart[]).arrayBuffer());
+}
+
+export function readPost(body: Uint8Array, header: Header, claims?: SignedClaims): Post {
+  const json = parseJson(new TextDecoder().decode(body), MAX_DEPTH);
+  const { taskId, status, artifact, parts } = Object(json);
+  const event = taskId && !(status || artifact || parts) ? undefined : readEvent(json);
+  const [subject = { taskId }] = Object.values(event ?? {});
+
+  const follows = subject.metadata?.[FOLLOWS_KEY];
+  return {
+    taskId: read(requiredId, subject.taskId ?? subject.id),
+    event,
+    place: claims && { follows: follows ?? claims.generation - 1, generation: claims.generation },
+    traceId: traceIdOf(header("traceparent")),
+    time: claims ? new Date(claims.iat * 1000) : new Date(),
+  };
+}
