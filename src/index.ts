@@ -13,6 +13,7 @@ export { AgentError, StepError, WaitTimeoutError } from "./agent/errors.ts";
 export type { Escalation, EscalationQueue } from "./agent/escalation.ts";
 export type { Input, InputFile, Turn } from "./agent/input.ts";
 export type * from "./agent/task.ts";
+export type { GatewayOptions } from "./delegation/gateway/routes.ts";
 export type { RemoteOptions } from "./delegation/remotes.ts";
 export type { AgentCard, AgentExtension, AgentProvider, AgentSkill } from "./protocol/card.ts";
 export type { Duration } from "./protocol/duration.ts";

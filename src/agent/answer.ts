@@ -26,7 +26,7 @@ export async function parseAnswer(schema: StandardSchemaV1, answer: Input): Prom
 }
 
 /** Its data part; or, since people type their answers, its text and then that text as JSON. */
-function readings({ data, text }: Input): unknown[] {
+export function readings({ data, text }: Input): unknown[] {
   if (data !== undefined) return [data];
   try {
     return [text.trim(), JSON.parse(text)];

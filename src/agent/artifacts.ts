@@ -7,6 +7,7 @@ import { artifactEvent, type DraftEvent, type TaskRef } from "../tasks/events.ts
 import type { Incoming } from "../tasks/files/files.ts";
 import { exceeds, nameLimit } from "../tasks/limits.ts";
 import type { Patience } from "../tasks/patience.ts";
+import { about } from "../tasks/tracing.ts";
 import { AgentError } from "./errors.ts";
 import type { ArtifactOptions } from "./task.ts";
 
@@ -103,9 +104,8 @@ export class OpenArtifact {
 
   /** By size and hash: the content is the caller's. */
   log(): void {
-    const { id: taskId, contextId, agent } = this.#task;
     const sha256 = this.#hash.digest("hex");
-    const fields = { taskId, contextId, agent, artifact: this.name, bytes: this.#bytes, sha256 };
+    const fields = { ...about(this.#task), artifact: this.name, bytes: this.#bytes, sha256 };
     this.#core.log.info(fields, "artifact");
   }
 

@@ -1,5 +1,4 @@
 import { milliseconds } from "../protocol/duration.ts";
-import { lineageOf } from "../protocol/lineage.ts";
 import { requiredId } from "../protocol/spelling.ts";
 import type { Message, TaskState } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
@@ -182,7 +181,7 @@ export function createTaskContext(stage: Stage): TaskContext {
 
     delegate: (name, options) =>
       guard("delegate", name, () =>
-        stage.delegate(new Script(stage, lineageOf(past.input)), name, options),
+        stage.delegate(new Script(stage, request?.metadata), name, options),
       ),
 
     progress(text) {

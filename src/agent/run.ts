@@ -1,16 +1,24 @@
 import { describeDuration } from "../protocol/duration.ts";
 import type { LonghaulError } from "../protocol/errors.ts";
 import { LIMIT_KEY, lineageOf } from "../protocol/lineage.ts";
+import { isIncomplete } from "../protocol/reducer.ts";
 import type { Message, Part } from "../protocol/types.ts";
 import type { Checkpoint, RecordedError } from "../tasks/checkpoints.ts";
 import { readConversation } from "../tasks/conversation.ts";
 import type { Core } from "../tasks/core.ts";
-import { type Ending, endEvent, progressEvent, usageEvent } from "../tasks/events.ts";
+import {
+  artifactEvent,
+  type Ending,
+  endEvent,
+  progressEvent,
+  usageEvent,
+} from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import type { Past } from "../tasks/handler.ts";
 import { type Lease, stopped, type Tenant } from "../tasks/lease.ts";
 import { exceeds, nameLimit } from "../tasks/limits.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
+import { about, startSpan } from "../tasks/tracing.ts";
 import type { Change } from "../tasks/write-buffer.ts";
 import { LazyAbort } from "./abort.ts";
 import { Artifacts } from "./artifacts.ts";
@@ -173,7 +181,15 @@ export class Run implements Tenant, Effects {
       const recorded = this.#replay.delayOf(name);
       const until = recorded?.until ?? this.#core.clock.now() + duration;
       if (!recorded) this.#record({ kind: "timer", name, until });
-      this.#waits.at(until, () => this.#record({ kind: "value", operation: "sleep", name }));
+      this.#waits.at(until, () => {
+        startSpan(
+          this.#lease.task,
+          `wait ${name}`,
+          { "longhaul.wait": "sleep" },
+          until - duration,
+        ).end();
+        this.#record({ kind: "value", operation: "sleep", name });
+      });
     });
   }
 
@@ -226,6 +242,9 @@ export class Run implements Tenant, Effects {
     const metadata = { ...ending.metadata, usage: this.#spending.total };
     const events = [
       ...(change.events ?? []),
+      ...(ending.artifacts ?? []).map((artifact) =>
+        artifactEvent(task, artifact, false, !isIncomplete(artifact)),
+      ),
       endEvent(task, this.#core.clock.now(), { ...ending, metadata }),
     ];
 
@@ -276,8 +295,7 @@ export class Run implements Tenant, Effects {
   }
 
   #log(level: "warn" | "error", message: string, error: RecordedError): void {
-    const { id: taskId, contextId, agent } = this.#lease.task;
-    this.#core.log[level]({ taskId, contextId, agent, error }, message);
+    this.#core.log[level]({ ...about(this.#lease.task), error }, message);
   }
 
   /** The total is told as it grows, so that a task which is cancelled still shows what it cost. */

@@ -1,6 +1,8 @@
-import type { Lineage } from "../protocol/lineage.ts";
+import { type Lineage, lineageOf } from "../protocol/lineage.ts";
+import type { Message, Metadata } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
 import type { Settlement } from "../tasks/checkpoints.ts";
+import type { Ending } from "../tasks/events.ts";
 import type { Patience } from "../tasks/patience.ts";
 import type { Stage } from "./context.ts";
 import type { Delegated, DelegateOptions } from "./delegation.ts";
@@ -26,12 +28,17 @@ export interface Chore {
 export class Script {
   readonly task: NewTask;
   readonly lineage: Lineage;
+  /** The first message, as the log holds it. */
+  readonly message: Message;
+  readonly requestMetadata: Metadata | undefined;
   readonly reader: FileReader;
   readonly #stage: Stage;
 
-  constructor(stage: Stage, lineage: Lineage) {
+  constructor(stage: Stage, requestMetadata: Metadata | undefined) {
     this.task = stage.task;
-    this.lineage = lineage;
+    this.message = stage.past.input;
+    this.requestMetadata = requestMetadata;
+    this.lineage = lineageOf(this.message);
     this.reader = stage.reader;
     this.#stage = stage;
   }
@@ -63,6 +70,12 @@ export class Script {
   ask(question: Question): Promise<Settlement> {
     const { replay, effects } = this.#stage;
     return replay.request(question.operation, question.name, () => effects.ask(question));
+  }
+
+  /** Ends the whole task. */
+  end(ending: Ending): Promise<never> {
+    this.#stage.effects.end(ending);
+    return new Promise(() => {});
   }
 
   /** Takes back a question that has not been answered. It then settles as expired. */

@@ -1,10 +1,12 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { context, ROOT_CONTEXT, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { describeDuration } from "../protocol/duration.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
 import { type Lease, stopped } from "../tasks/lease.ts";
 import { exceeds, nameLimit } from "../tasks/limits.ts";
+import { about, startSpan, usageAttributes } from "../tasks/tracing.ts";
 import { Attempt, type StepOutput } from "./attempt.ts";
 import type { Keyring } from "./credential.ts";
 import { AgentError, recordError, STEP_TIMEOUT } from "./errors.ts";
@@ -38,8 +40,7 @@ export interface StepHost {
 /** Runs one task's steps, and commits how each try ends. */
 export class Steps {
   readonly #host: StepHost;
-  /** With the means to cancel its timeout, if it has one. */
-  readonly #running: Map<Attempt, (() => void) | undefined> = new Map();
+  readonly #running: Map<Attempt, { span?: Span; cancelTimeout?: () => void }> = new Map();
 
   readonly #timedOut: WeakSet<Attempt> = new WeakSet();
 
@@ -49,7 +50,7 @@ export class Steps {
 
   /** A step is running that its own timeout will end. */
   get isBounded(): boolean {
-    return [...this.#running.values()].some(Boolean);
+    return [...this.#running.values()].some(({ cancelTimeout }) => cancelTimeout);
   }
 
   enclosing(): string | undefined {
@@ -76,13 +77,17 @@ export class Steps {
       this.#finish(attempt, error);
       this.#recordFailure(call, attempt, error);
     };
-    this.#running.set(
-      attempt,
-      timeout === undefined ? undefined : core.clock.after(timeout, expire),
-    );
+    const cancelTimeout = timeout === undefined ? undefined : core.clock.after(timeout, expire);
+    const span =
+      call.operation === "step"
+        ? startSpan(lease.task, `step ${name}`, { "longhaul.step.attempt": number })
+        : undefined;
+    this.#running.set(attempt, { span, cancelTimeout });
 
+    // The step's span is the active one, so the spans of what it calls fall under it.
+    const traced = span ? trace.setSpan(ROOT_CONTEXT, span) : ROOT_CONTEXT;
     enclosing
-      .run(attempt, () => attempt.run(call.fn))
+      .run(attempt, () => context.with(traced, () => attempt.run(call.fn)))
       .then(
         (result) => this.#finish(attempt) && this.#recordResult(call, attempt, result),
         (error) => this.#finish(attempt, FAILED) && this.#recordFailure(call, attempt, error),
@@ -97,7 +102,11 @@ export class Steps {
   /** False if the try was over already. */
   #finish(attempt: Attempt, reason?: Error): boolean {
     if (attempt.isOver) return false;
-    this.#running.get(attempt)?.();
+    const { span, cancelTimeout } = this.#running.get(attempt) ?? {};
+    cancelTimeout?.();
+    // The reason is ours, so it holds nothing of what the step was working on.
+    if (reason) span?.setStatus({ code: SpanStatusCode.ERROR, message: reason.message });
+    span?.setAttributes(usageAttributes(attempt.usage)).end();
     this.#running.delete(attempt);
     attempt.finish(reason);
     return true;
@@ -145,9 +154,8 @@ export class Steps {
     for (const artifact of attempt.opened) output.artifacts.abandon(artifact.name);
 
     const error = recordError(thrown, keyring);
-    const { id: taskId, contextId, agent } = lease.task;
     core.log.warn(
-      { taskId, contextId, agent, step: name, attempt: step.attempt, error },
+      { ...about(lease.task), step: name, attempt: step.attempt, error },
       "a step failed",
     );
     const delay = retryDelay(call.retry, step.attempt, thrown);

@@ -1,6 +1,6 @@
 import type { Chore, Script } from "../agent/script.ts";
 import { LINEAGE_KEY, type Lineage } from "../protocol/lineage.ts";
-import type { Message, Part } from "../protocol/types.ts";
+import type { Message, Metadata, Part } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Settlement } from "../tasks/checkpoints.ts";
@@ -9,6 +9,7 @@ import { submittedEvent } from "../tasks/events.ts";
 import { derivedId } from "../tasks/ids.ts";
 import { patiently } from "../tasks/patience.ts";
 import type { Signals } from "../tasks/signals.ts";
+import { anchor, traceHeaders } from "../tasks/tracing.ts";
 import {
   type End,
   type Instruction,
@@ -33,6 +34,17 @@ export interface Family {
   wake(): void;
 }
 
+/** What each hop of one delegation is to do. */
+export interface Errand extends Omit<Delegation, "message" | "contextId"> {
+  operation: string;
+  parts: Part[];
+  requestMetadata?: Metadata;
+  /** The ids to send, which only the agent that issued them knows. */
+  ids(label: string): Promise<Pick<Message, "contextId" | "referenceTaskIds">>;
+  /** The child's artifacts and progress are the parent's own. */
+  passesThrough?: boolean;
+}
+
 /** One hop, from the parent's side: it starts the mirror, and carries questions up and answers down. */
 export class Child {
   hasAskedPerson: boolean = false;
@@ -40,6 +52,9 @@ export class Child {
   readonly #script: Script;
   readonly #hop: string;
   readonly #mirror: NewTask;
+  /** How many reports have been taken. */
+  #taken: number = 0;
+  #coming: Promise<Report> | undefined;
 
   constructor(family: Family, script: Script, hop: string) {
     const { id: parentId, owner, caller, contextId } = script.task;
@@ -59,61 +74,84 @@ export class Child {
     };
   }
 
-  async run(operation: string, to: string, parts: Part[], delegation: Delegation): Promise<End> {
-    await this.#script.once(`${this.#hop}/start`, (chore) =>
-      this.#start(operation, to, parts, delegation, chore),
-    );
-
-    let report = await this.#report(1);
-    for (let number = 1; report.kind !== "ended"; number++) {
-      const next = this.#report(number + 1);
-      if (report.kind === "paused") await this.#relay(number, report, next);
-      report = await next;
+  /** From the first commit to the last report. */
+  async run(to: string, errand: Errand): Promise<End> {
+    await this.start(to, errand);
+    for (;;) {
+      const report = await this.next();
+      if (report.kind === "ended") return report;
+      if (report.kind === "paused") await this.relay(report);
     }
+  }
+
+  start(to: string, errand: Errand): Promise<void> {
+    return this.#script.once(`${this.#hop}/start`, (chore) => this.#create(to, errand, chore));
+  }
+
+  /** The next report, without taking it. */
+  peek(): Promise<Report> {
+    this.#coming ??= this.#script
+      .signal(reportName(this.#hop, this.#taken + 1))
+      .then((json) => JSON.parse(json) as Report);
+    return this.#coming;
+  }
+
+  async next(): Promise<Report> {
+    const report = await this.peek();
+    this.#coming = undefined;
+    this.#taken++;
+    this.hasAskedPerson ||= report.kind === "paused";
     return report;
   }
 
-  /** The mirror's first commit is the intent. Its ids follow from the parent's, so it is made once. */
-  async #start(
-    operation: string,
-    to: string,
-    parts: Part[],
-    delegation: Delegation,
-    chore: Chore,
-  ): Promise<void> {
-    const { core, remotes, wake } = this.#family;
-    const { skill, contextId, timeout, policy } = delegation;
-    const { patience, remainingBudget } = chore;
-    const { task: parent } = this.#script;
-    const mirror = this.#mirror;
+  /** Asks the parent's own caller, for as long as the child is still asking. */
+  async relay({ operation, prompt, jsonSchema, timeout }: Pause): Promise<void> {
+    const name = `${this.#hop}/question-${this.#taken}`;
+    const asked = this.#script.ask({ operation, name, prompt, jsonSchema, timeout });
+    const settlement = await Promise.race([asked, this.peek().then(() => undefined)]);
+    if (settlement) await this.answer(settlement);
+    else this.#script.withdraw(name);
+  }
 
-    const least = Math.min(delegation.budget ?? Infinity, remainingBudget ?? Infinity);
+  /** Settles the pause that was last reported. */
+  answer(settlement: Settlement): Promise<void> {
+    const send = (): Promise<unknown> =>
+      this.#family.signals.send(this.#mirror, [note(instructionFor(this.#taken, settlement))]);
+    return this.#script.once(`${this.#hop}/answer-${this.#taken}`, ({ patience }) =>
+      patiently(send, patience),
+    );
+  }
+
+  /** The mirror's first commit is the intent. Its ids follow from the parent's, so it is made once. */
+  async #create(to: string, errand: Errand, { patience, remainingBudget }: Chore): Promise<void> {
+    const { core, remotes, wake } = this.#family;
+    const { operation, skill, timeout, requestMetadata, passesThrough, policy } = errand;
+    const { task: parent } = this.#script;
+    const label = remotes.label(to);
+    const { span, stored } = anchor(`delegate ${operation}`, this.#mirror, traceHeaders(parent), {
+      "longhaul.remote": label,
+    });
+    const mirror = { ...this.#mirror, trace: stored };
+
+    const { contextId, referenceTaskIds } = await patiently(() => errand.ids(label), patience);
+    const least = Math.min(errand.budget ?? Infinity, remainingBudget ?? Infinity);
     const budget = least === Infinity ? undefined : least;
     const message: Message = {
       messageId: derivedId(mirror.id, "message"),
       role: "ROLE_USER",
-      parts: await core.files.absorb(mirror.id, parts, patience),
-      metadata: { ...delegation.metadata, [LINEAGE_KEY]: this.#lineage(budget) },
+      parts: await core.files.absorb(mirror.id, errand.parts, patience),
+      referenceTaskIds,
+      metadata: { ...errand.metadata, [LINEAGE_KEY]: this.#lineage(budget) },
     };
 
-    const label = remotes.label(to);
     const { connectTries, cancelTimeout, questionTimeout } = policy;
     const intent: Intent = {
-      ...{
-        label,
-        operation,
-        skill,
-        contextId,
-        timeout,
-        budget,
-        connectTries,
-        cancelTimeout,
-        questionTimeout,
-      },
       kind: "intent",
       target: remotes.target(to),
       hop: this.#hop,
       reportsCost: remainingBudget !== undefined,
+      ...{ label, operation, skill, contextId, requestMetadata, passesThrough },
+      ...{ timeout, budget, connectTries, cancelTimeout, questionTimeout },
     };
     const info: RemoteInfo = { agent: label, operation };
     const events = [submittedEvent(mirror, message, { [REMOTE_KEY]: info })];
@@ -122,6 +160,7 @@ export class Child {
     await patiently(() => core.store.families.markParent(parent.id), patience);
     const write = { create: mirror, events, checkpoints: [note(intent)] };
     await patiently(() => core.committer.commit(mirror, () => write), patience);
+    span.end();
     wake();
   }
 
@@ -133,28 +172,6 @@ export class Child {
       budget,
       onBehalfOf: lineage.onBehalfOf ?? (JSON.parse(task.caller) as Caller).id,
     };
-  }
-
-  async #report(number: number): Promise<Report> {
-    const json = await this.#script.signal(reportName(this.#hop, number));
-    return JSON.parse(this.#family.core.files.links.present(json)) as Report;
-  }
-
-  /** Asks the parent's own caller, for as long as the child is still asking. */
-  async #relay(report: number, pause: Pause, next: Promise<Report>): Promise<void> {
-    const { operation, prompt, jsonSchema, timeout } = pause;
-    const name = `${this.#hop}/question-${report}`;
-    this.hasAskedPerson = true;
-
-    const asked = this.#script.ask({ operation, name, prompt, jsonSchema, timeout });
-    const settlement = await Promise.race([asked, next.then(() => undefined)]);
-    if (!settlement) return this.#script.withdraw(name);
-
-    const { signals } = this.#family;
-    const instruction = note(instructionFor(report, settlement));
-    await this.#script.once(`${name}/pass-on`, ({ patience }) =>
-      patiently(() => signals.send(this.#mirror, [instruction]), patience),
-    );
   }
 }
 

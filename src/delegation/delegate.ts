@@ -8,21 +8,11 @@ import { check } from "../agent/options.ts";
 import type { Delegate, Script } from "../agent/script.ts";
 import { artifactText } from "../client/result.ts";
 import type { Artifact, Message } from "../protocol/types.ts";
-import { Child, type Family } from "./child.ts";
+import type { Core } from "../tasks/core.ts";
+import { Child, type Errand, type Family } from "./child.ts";
 import type { End } from "./hop.ts";
-import { type Delegation, delegateOptions } from "./options.ts";
+import { delegateOptions } from "./options.ts";
 import { nextMove } from "./policy.ts";
-
-const choice: z.ZodType<string> = z.preprocess(
-  (answer) =>
-    typeof answer === "string"
-      ? answer
-          .toLowerCase()
-          .replace(/[^a-z]+/g, " ")
-          .trim()
-      : answer,
-  z.enum(["retry", "give up"]),
-);
 
 const SUMMARIES: Readonly<Record<Verdict, string>> = {
   completed: "completed",
@@ -46,66 +36,98 @@ export function createDelegate(family: () => Family): Delegate {
     const call = `task.delegate("${name}")`;
     const delegation = check(delegateOptions, given, call);
     const parts = toParts(delegation.message, `The message of ${call}`);
-    const agents = delegation.to.map((to) => ({ to, label: remotes.label(to) }));
-    const { policy } = delegation;
+    const [first] = delegation.to.map((to) => remotes.label(to));
+    const ids: Errand["ids"] = async (label) =>
+      label === first ? { contextId: delegation.contextId } : {};
     script.claim(name);
 
-    const { delegationDepth } = core.limits;
-    if (script.lineage.depth >= delegationDepth) {
-      const limit = `the limit of ${delegationDepth} (limits.delegationDepth)`;
-      throw new DelegationError(`Delegating "${name}" would go deeper than ${limit}`, "depth", []);
-    }
-
-    const tries: Try[] = [];
-    for (let index = 0, retries = 0; ; ) {
-      const { to, label } = agents[index] as (typeof agents)[number];
-      const hop = `${name}/${tries.length + 1}`;
-      const child = new Child(family(), script, hop);
-      const contextId = index === 0 ? delegation.contextId : undefined;
-      const end = await child.run(name, to, parts, { ...delegation, contextId });
-      if (end.verdict === "completed") return resultOf(script, end, label);
-      tries.push({ agent: label, verdict: end.verdict, reason: end.reason, task: end.task });
-
-      const move = nextMove(policy, end.verdict, child.hasAskedPerson, retries);
-      if (move === "retry") {
-        retries++;
-        await script.sleep(`${hop}/pause`, policy.retryDelay);
-      } else if (move === "next" && index + 1 < agents.length) {
-        [index, retries] = [index + 1, 0];
-      } else if (
-        move !== "throw" &&
-        (await escalate(script, hop, account(name, tries), delegation))
-      ) {
-        [index, retries] = [0, 0];
-      } else {
-        throw new DelegationError(account(name, tries), end.verdict, tries);
-      }
-    }
+    const { end, agent, tries } = await tryInTurn(family(), script, {
+      ...delegation,
+      operation: name,
+      parts,
+      ids,
+    });
+    if (end.verdict !== "completed")
+      throw new DelegationError(account(name, tries), end.verdict, withLinks(core, tries));
+    return resultOf(script, withLinks(core, end), agent);
   };
 }
 
-/** True if a person says to try again. Nothing else does: silence is no approval. */
-async function escalate(
+/** Follows the policy until an agent completes the errand or there is no move left. */
+export async function tryInTurn(
+  family: Family,
   script: Script,
-  hop: string,
-  tried: string,
-  { policy }: Delegation,
-): Promise<boolean> {
-  if (!policy.escalate) return false;
-  const settlement = await script.ask({
-    operation: "ask",
-    name: `${hop}/escalation`,
-    prompt: [{ text: `${tried}\nAnswer "retry" or "give up".` }],
-    timeout: policy.escalationTimeout,
-    schema: choice,
-  });
-  if (settlement.kind !== "answer") return false;
+  errand: Errand,
+): Promise<{ end: End; agent: string; tries: Try[] }> {
+  const { operation: name, policy } = errand;
+  const { delegationDepth } = family.core.limits;
+  if (script.lineage.depth >= delegationDepth) {
+    const limit = `the limit of ${delegationDepth} (limits.delegationDepth)`;
+    throw new DelegationError(`Delegating "${name}" would go deeper than ${limit}`, "depth", []);
+  }
 
-  const { text, data } = toInput(settlement.message, script.reader);
-  return choice.safeParse(data ?? text).data === "retry";
+  const tries: Try[] = [];
+  for (let index = 0, retries = 0; ; ) {
+    const to = errand.to[index] as string;
+    const agent = family.remotes.label(to);
+    const hop = `${name}/${tries.length + 1}`;
+    const child = new Child(family, script, hop);
+    const end = await child.run(to, errand);
+    if (end.verdict === "completed") return { end, agent, tries };
+    tries.push({ agent, verdict: end.verdict, reason: end.reason, task: end.task });
+
+    const move = nextMove(policy, end.verdict, child.hasAskedPerson, retries);
+    if (move === "retry") {
+      retries++;
+      await script.sleep(`${hop}/pause`, policy.retryDelay);
+    } else if (move === "next" && index + 1 < errand.to.length) {
+      [index, retries] = [index + 1, 0];
+    } else {
+      const escalate = (): Promise<string | undefined> =>
+        choose(
+          script,
+          `${hop}/escalation`,
+          account(name, tries),
+          ["retry", "give up"],
+          policy.escalationTimeout,
+        );
+      if (move === "throw" || !policy.escalate || (await escalate()) !== "retry")
+        return { end, agent, tries };
+      [index, retries] = [0, 0];
+    }
+  }
 }
 
-function account(name: string, tries: readonly Try[]): string {
+/** Asks a person for one of two words. Undefined if nobody answers: silence is no approval. */
+export async function choose(
+  script: Script,
+  name: string,
+  text: string,
+  words: [string, string],
+  timeout: number,
+): Promise<string | undefined> {
+  const tidy = (typed: unknown): unknown =>
+    typeof typed === "string"
+      ? typed
+          .toLowerCase()
+          .replace(/[^a-z]+/g, " ")
+          .trim()
+      : typed;
+  const schema = z.preprocess(tidy, z.enum(words));
+  const prompt = [{ text: `${text}\nAnswer "${words[0]}" or "${words[1]}".` }];
+
+  const settlement = await script.ask({ operation: "ask", name, prompt, timeout, schema });
+  if (settlement.kind !== "answer") return undefined;
+  const answer = toInput(settlement.message, script.reader);
+  return schema.safeParse(answer.data ?? answer.text).data;
+}
+
+/** An agent's code sees stored files as links, never as references. */
+function withLinks<T>({ files }: Core, value: T): T {
+  return JSON.parse(files.links.present(JSON.stringify(value))) as T;
+}
+
+export function account(name: string, tries: readonly Try[]): string {
   const lines = tries.map(
     ({ agent, verdict, reason }) => `- ${agent}: ${SUMMARIES[verdict]}${reason && `: ${reason}`}`,
   );

@@ -14,6 +14,7 @@ export interface Dispatch {
   transcript: Transcript;
   message: Message;
   signal: AbortSignal;
+  headers: Record<string, string>;
 }
 
 /** A handle on what the agent made of the message. If this throws, the journal says whether it may have it. */
@@ -29,8 +30,17 @@ export async function dispatch(job: Dispatch): Promise<Handle> {
   await journal.record({ phase: "sending", deduplicates: agent.abilities.deduplicates });
 
   try {
-    const { messageId, metadata } = message;
-    return await agent.send(parts, { messageId, metadata, contextId, signal });
+    const { messageId, metadata, referenceTaskIds } = message;
+    const { requestMetadata } = journal.intent;
+    return await agent.send(parts, {
+      messageId,
+      metadata,
+      referenceTaskIds,
+      requestMetadata,
+      contextId,
+      signal,
+      headers: job.headers,
+    });
   } catch (error) {
     if (isInDoubt || signal.aborted || hasCode(error, "OUTCOME_UNKNOWN")) throw error;
 

@@ -3,6 +3,7 @@ import type { Handle } from "../client/handle.ts";
 import { abortable } from "../client/time.ts";
 import { describeDuration } from "../protocol/duration.ts";
 import { LonghaulError } from "../protocol/errors.ts";
+import { OUTCOME_KEY } from "../protocol/extensions.ts";
 import type { Message } from "../protocol/types.ts";
 import { usageOf } from "../protocol/usage.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
@@ -10,11 +11,13 @@ import type { Core } from "../tasks/core.ts";
 import type { Handler, Past } from "../tasks/handler.ts";
 import { type Lease, stopped, type Tenant } from "../tasks/lease.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
+import { about, traceHeaders } from "../tasks/tracing.ts";
 import type { Family } from "./child.ts";
 import { dispatch } from "./dispatch.ts";
 import { MIRRORS, type Stop } from "./hop.ts";
 import { Journal } from "./journal.ts";
 import { stopFor } from "./orphans.ts";
+import { Outlet } from "./outlet.ts";
 import { type Kit, Pursuit, type Rest } from "./pursuit.ts";
 import { Reporter } from "./reporter.ts";
 import { respondTo } from "./setbacks.ts";
@@ -57,12 +60,16 @@ class Follower implements Tenant {
 
     const journal = new Journal(lease, past.checkpoints, core.clock.now());
     const reporter = new Reporter(family, lease, journal, this.#patience);
+    const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
+    const transcript = new Transcript(core, outlet.task, this.#patience);
     this.#kit = {
       core,
       lease,
       journal,
       reporter,
-      transcript: new Transcript(core, lease.task, this.#patience),
+      outlet,
+      transcript,
+      headers: { ...traceHeaders(lease.task) },
     };
   }
 
@@ -90,10 +97,7 @@ class Follower implements Tenant {
       await lease.write({ events: [reporter.standing(journal.progress.closing.status)] });
     } catch (error) {
       if (this.#eviction) return;
-      core.log.error(
-        { err: error, taskId: lease.task.id, parentId: lease.task.parentId },
-        "a follower failed",
-      );
+      core.log.error({ ...about(lease.task), err: error }, "a follower failed");
       lease.abandon(stopped("STORE_FAILED", "The follower failed"));
     }
   }
@@ -172,12 +176,12 @@ class Follower implements Tenant {
     const handle = await this.#send(agent, signal);
     signal.addEventListener("abort", () => handle.detach());
     return !stop && !journal.hasNews && !journal.progress.closing
-      ? pursuit.follow(handle)
+      ? pursuit.follow(handle, true)
       : undefined;
   }
 
   async #send(agent: RemoteAgent, signal: AbortSignal): Promise<Handle> {
-    const { journal, reporter, transcript } = this.#kit;
+    const { journal, reporter, transcript, outlet, headers } = this.#kit;
     this.#isSending = true;
     const handle = await dispatch({
       agent,
@@ -185,6 +189,7 @@ class Follower implements Tenant {
       transcript,
       message: this.#message,
       signal,
+      headers,
     }).finally(() => {
       this.#isSending = false;
     });
@@ -194,12 +199,17 @@ class Follower implements Tenant {
       await journal.record({ phase: "accepted", remote, setbacks: 0 }, () => [
         reporter.standing({ state: "TASK_STATE_WORKING" }),
       ]);
+      if (journal.intent.passesThrough)
+        await outlet.write(
+          transcript.status({ state: "TASK_STATE_WORKING" }, { [OUTCOME_KEY]: "task" }),
+        );
     } else {
       const message = await transcript.message(
         { agent, taskId: undefined, signal },
         (await handle.result()).message,
       );
       journal.progress.usage = usageOf(message?.metadata);
+      journal.progress.contextId = message?.contextId;
       await reporter.conclude({ verdict: "completed", reason: "", message, isCertain: true });
     }
     return handle;
@@ -208,9 +218,8 @@ class Follower implements Tenant {
   async #setBack(error: unknown): Promise<Rest> {
     const { core, lease, journal, reporter } = this.#kit;
     const { stop, setbacks, phase } = journal.progress;
-    const { id: taskId, parentId } = lease.task;
     const problem = error instanceof LonghaulError ? error.message : "An internal error";
-    const fields = { taskId, parentId, remote: journal.intent.label, problem };
+    const fields = { ...about(lease.task), remote: journal.intent.label, problem };
     if (error instanceof LonghaulError)
       core.log.warn(fields, "a delegated agent could not be followed");
     else core.log.error({ ...fields, err: error }, "a delegated agent could not be followed");

@@ -37,6 +37,9 @@ export interface Intent {
   hop: string;
   skill?: string;
   contextId?: string;
+  requestMetadata?: Metadata;
+  /** The child's artifacts and progress go into the parent's log, and not the mirror's. */
+  passesThrough?: boolean;
   timeout: number;
   budget?: number;
   /** The parent has a budget, so it wants to hear of costs as they grow. */
@@ -59,6 +62,8 @@ export interface End {
   verdict: Verdict;
   reason: string;
   task?: Task;
+  /** The task's status is the child's own last word, and not our account of it. */
+  isOwnEnding?: boolean;
   /** The answer, if it was a bare Message. */
   message?: Message;
   usage?: Usage;

@@ -28,6 +28,8 @@ export interface Progress {
   /** The agent would not take a contextId of ours. */
   hasRefusedContext?: boolean;
   remote?: Pick<Task, "id" | "contextId">;
+  /** Of a bare Message. */
+  contextId?: string;
   usage?: Usage;
 
   /** How many reports have been made, and the last of them, which may not have been delivered. */
@@ -85,7 +87,7 @@ export class Journal {
       agent,
       operation,
       taskId: remote?.id,
-      contextId: remote?.contextId,
+      contextId: remote?.contextId ?? this.progress.contextId,
       verdict: ending?.verdict,
       cancel,
     };

@@ -13,6 +13,7 @@ import type { DraftEvent } from "../tasks/events.ts";
 import type { Lease } from "../tasks/lease.ts";
 import type { Stop } from "./hop.ts";
 import type { Journal, Progress } from "./journal.ts";
+import type { Outlet } from "./outlet.ts";
 import { deliverAnswer, nextLook, pauseOf, signatureOf } from "./pause.ts";
 import type { Reporter } from "./reporter.ts";
 import type { Source, Transcript } from "./transcript.ts";
@@ -22,7 +23,10 @@ export interface Kit {
   lease: Lease;
   journal: Journal;
   reporter: Reporter;
+  outlet: Outlet;
   transcript: Transcript;
+  /** Carry the trace on. */
+  headers: Record<string, string>;
 }
 
 /** When there is nothing more to do until a later time; undefined to carry on at once. */
@@ -45,9 +49,10 @@ export class Pursuit {
     return { agent: this.#agent, taskId, signal: this.#signal };
   }
 
-  /** Mirrors the child until it pauses or ends. `opened` is the handle of the send, if that was just made. */
-  async follow(opened?: Handle): Promise<Rest> {
-    const { core, lease, journal, transcript } = this.#kit;
+  /** Mirrors the child until it pauses or ends. `isFirst` if the handle is that of the send itself. */
+  async follow(opened?: Handle, isFirst: boolean = false): Promise<Rest> {
+    const { core, journal, outlet, transcript } = this.#kit;
+    if (!isFirst) await outlet.recall();
     const handle = opened ?? (await this.#attach());
     const source = this.#source;
     let stale = journal.progress.answered;
@@ -55,7 +60,8 @@ export class Pursuit {
     for await (const { event } of handle.updates({ signal: this.#signal, untilEnd: true })) {
       if (!event) continue;
       if ("artifactUpdate" in event) {
-        await lease.append({ events: [await transcript.artifact(source, event.artifactUpdate)] });
+        const update = outlet.news(await transcript.copied(source, event.artifactUpdate));
+        if (update) await outlet.write(transcript.artifact(update));
         continue;
       }
 
@@ -70,13 +76,14 @@ export class Pursuit {
       }
 
       const status = { ...said, message: await transcript.message(source, said.message) };
+      if (isTerminal(status.state) || isInterrupted(status.state)) await outlet.flush();
       if (isTerminal(status.state)) return this.#conclude(status, handle.task as Task);
       if (isInterrupted(status.state)) return this.#pause(status, handle.task as Task);
 
       const isOverBudget = !("message" in event) && (await this.#account(bodyOf(event).metadata));
       const metadata = { usage: journal.progress.usage };
       if (status.state === "TASK_STATE_WORKING")
-        await lease.append({ events: [transcript.status(status, metadata)] });
+        await outlet.write(transcript.status(status, metadata));
       if (isOverBudget) {
         const reason = `It has cost ${metadata.usage?.cost}, which is over its budget of ${journal.intent.budget}`;
         await journal.stopping(
@@ -122,11 +129,13 @@ export class Pursuit {
     const { reporter } = this.#kit;
     try {
       const { taskId, signal } = this.#source;
-      const task = await this.#agent.cancel(taskId, { reason, signal }).catch((error) => {
-        // It had ended by itself, perhaps with the very result that was wanted.
-        if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
-        return this.#agent.getTask(taskId, { signal });
-      });
+      const task = await this.#agent
+        .cancel(taskId, { reason, signal, headers: this.#kit.headers })
+        .catch((error) => {
+          // It had ended by itself, perhaps with the very result that was wanted.
+          if (!hasCode(error, "TASK_NOT_CANCELABLE")) throw error;
+          return this.#agent.getTask(taskId, { signal });
+        });
       if (!isTerminal(task.status.state)) throw new ClientError("TIMEOUT", "It is still running");
 
       // Nothing more is copied from a child that has sent nonsense.
@@ -139,7 +148,10 @@ export class Pursuit {
   }
 
   #attach(): Promise<Handle> {
-    return this.#agent.attach(this.#source.taskId, { signal: this.#signal });
+    return this.#agent.attach(this.#source.taskId, {
+      signal: this.#signal,
+      headers: this.#kit.headers,
+    });
   }
 
   async #pause(

@@ -3,6 +3,7 @@ import { readAddress, shown } from "../client/address.ts";
 import type { RemoteAgent } from "../client/agent.ts";
 import { connect } from "../client/connect.ts";
 import type { ClientOptions, Credentials } from "../client/options.ts";
+import type { AgentCard } from "../protocol/card.ts";
 import type { NewTask } from "../store/rows.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Environment } from "../tasks/core.ts";
@@ -64,6 +65,10 @@ export class Remotes {
     return Object.hasOwn(this.#named, to)
       ? { name: to }
       : { sealedUrl: this.#environment.vault.seal(URL_PLACE, to) };
+  }
+
+  async card(to: string): Promise<AgentCard> {
+    return (await this.#open(this.#optionsOf(this.target(to)), { id: "gateway" })).card;
   }
 
   connect(target: Intent["target"], task: NewTask): Promise<RemoteAgent> {

@@ -77,7 +77,7 @@ export class Reporter {
 
   /** Tells the parent how the hop came out, once. The mirror lives on while the child may. */
   async decide(
-    { verdict, reason, message }: Omit<Conclusion, "isCertain">,
+    { verdict, reason, message, status }: Omit<Conclusion, "isCertain">,
     change: Partial<Progress> = {},
   ): Promise<void> {
     const { ending, usage } = this.#journal.progress;
@@ -87,7 +87,7 @@ export class Reporter {
     const standing = (): DraftEvent[] =>
       change.closing ? [] : [this.standing({ state: this.#lease.task.state })];
     await this.report(
-      { kind: "ended", ...decided, message, usage },
+      { kind: "ended", ...decided, message, usage, isOwnEnding: status !== undefined },
       { ...change, ending: decided },
       standing,
     );

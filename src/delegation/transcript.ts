@@ -4,7 +4,13 @@ import { hasCode, tooLarge } from "../client/errors.ts";
 import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
 import type { Message, Part, TaskArtifactUpdateEvent, TaskStatus } from "../protocol/types.ts";
 import type { Core } from "../tasks/core.ts";
-import { artifactEvent, type DraftEvent, statusEvent, type TaskRef } from "../tasks/events.ts";
+import {
+  adopted,
+  artifactEvent,
+  type DraftEvent,
+  statusEvent,
+  type TaskRef,
+} from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import type { Patience } from "../tasks/patience.ts";
 
@@ -17,32 +23,31 @@ const MAX_SENT_FILE_BYTES: number = 20 * 1024 * 1024;
  */
 export class Transcript {
   readonly #core: Core;
-  readonly #mirror: TaskRef;
+  readonly #task: TaskRef;
   readonly #patience: Patience;
   #bytes: number = 0;
 
-  constructor(core: Core, mirror: TaskRef, patience: Patience) {
+  constructor(core: Core, task: TaskRef, patience: Patience) {
     this.#core = core;
-    this.#mirror = mirror;
+    this.#task = task;
     this.#patience = patience;
   }
 
-  async artifact(
-    source: Source,
-    { artifact, append, lastChunk }: TaskArtifactUpdateEvent,
-  ): Promise<DraftEvent> {
-    const parts = await this.#copy(source, artifact.parts);
-    return this.#counted(
-      artifactEvent(this.#mirror, { ...artifact, parts }, append === true, lastChunk === true),
-    );
+  async copied(source: Source, update: TaskArtifactUpdateEvent): Promise<TaskArtifactUpdateEvent> {
+    return {
+      ...update,
+      artifact: { ...update.artifact, parts: await this.#copy(source, update.artifact.parts) },
+    };
   }
 
-  status({ state, message }: TaskStatus, metadata?: Message["metadata"]): DraftEvent {
-    const event = statusEvent(this.#mirror, state, this.#core.clock.now(), { message, metadata });
-    return this.#counted({
-      ...event,
-      isProgress: state === "TASK_STATE_WORKING" && message !== undefined,
-    });
+  artifact({ artifact, append, lastChunk }: TaskArtifactUpdateEvent): DraftEvent {
+    return this.#counted(artifactEvent(this.#task, artifact, append === true, lastChunk === true));
+  }
+
+  status({ state, message: said }: TaskStatus, metadata?: Message["metadata"]): DraftEvent {
+    const message = said && adopted(this.#task, said);
+    const event = statusEvent(this.#task, state, this.#core.clock.now(), { message, metadata });
+    return this.#counted({ ...event, isProgress: true });
   }
 
   async message(source: Source, message: Message | undefined): Promise<Message | undefined> {
@@ -85,7 +90,7 @@ export class Transcript {
     const copies: Part[] = [];
     for (const part of parts) {
       const incoming = part.url === undefined ? part : await this.#fetch(source, part);
-      copies.push(...(await files.absorb(this.#mirror.id, [incoming], this.#patience)));
+      copies.push(...(await files.absorb(this.#task.id, [incoming], this.#patience)));
     }
     return copies;
   }
@@ -95,8 +100,7 @@ export class Transcript {
     // A snapshot names every file again, each time the child is attached to.
     const { sha256 } = (part.metadata?.[FILE_KEY] ?? {}) as Partial<FileInfo>;
     const known =
-      /^[\da-f]{64}$/.test(`${sha256}`) &&
-      (await store.blobs.withHash(this.#mirror.id, `${sha256}`));
+      /^[\da-f]{64}$/.test(`${sha256}`) && (await store.blobs.withHash(this.#task.id, `${sha256}`));
     if (known) return { ...part, url: files.links.present(files.links.reference(known.id)) };
 
     try {

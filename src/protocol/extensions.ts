@@ -23,6 +23,9 @@ export const GAP_KEY: string = "urn:longhaul:gap";
 /** Names the skills that stop for a person's approval. */
 export const APPROVAL_EXTENSION: string = "urn:longhaul:approval";
 
+/** On a gateway's status update: whether the agent behind it answered with a "task" or a "message". */
+export const OUTCOME_KEY: string = "urn:longhaul:outcome";
+
 /** What the server deletes, and when. A server that deletes nothing does not declare it. */
 export const RETENTION_EXTENSION: string = "urn:longhaul:retention";
 

@@ -1,4 +1,5 @@
 import type { Principal } from "../tasks/caller.ts";
+import type { TraceHeaders } from "../tasks/tracing.ts";
 
 /** What the service knows of a request, whichever binding it came by. */
 export interface Call {
@@ -10,7 +11,7 @@ export interface Call {
   /** The `Last-Event-ID` of a subscriber that is resuming. */
   cursor: string | undefined;
   /** The W3C trace context that the request came with, unchecked. */
-  traceparent: string | undefined;
+  trace: TraceHeaders;
   /** Calls back if the whole reply is written while the caller is still there. */
   onDelivered(callback: () => void): void;
   /** Calls back once the reply has been sent or the caller has gone; at once if either is so. */

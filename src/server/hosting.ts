@@ -1,48 +1,90 @@
-import type { AgentSettings } from "../agent/define.ts";
+import { type Agent, type AgentSettings, agentSettings } from "../agent/define.ts";
 import { createHandler } from "../agent/handler.ts";
 import { ignoreStrayEndings } from "../agent/stray-endings.ts";
 import type { Family } from "../delegation/child.ts";
 import { createDelegate } from "../delegation/delegate.ts";
 import { followerHandler } from "../delegation/follower.ts";
+import { gatewayHandler } from "../delegation/gateway/handler.ts";
+import { findRoutes } from "../delegation/gateway/routes.ts";
 import { stopOrphans } from "../delegation/orphans.ts";
 import { Remotes } from "../delegation/remotes.ts";
+import { LonghaulError } from "../protocol/errors.ts";
 import type { Core } from "../tasks/core.ts";
 import type { Handler } from "../tasks/handler.ts";
+import type { RetentionPolicy } from "../tasks/retention.ts";
 import { Runtime } from "../tasks/runtime.ts";
 import type { Settings } from "./options.ts";
+import { startTelemetry } from "./telemetry.ts";
 
 const ORPHAN_POLL_MS: number = 250;
 
 export interface Hosting {
   runtime: Runtime;
+  /** The revision of each agent that takes new tasks. */
   served: { agent: AgentSettings; handler: Handler }[];
   start(): void;
   stop(): Promise<void>;
 }
 
-/** The runtime for a server's agents, and for the mirrors of what they delegate. */
-export function host(core: Core, agents: readonly AgentSettings[], settings: Settings): Hosting {
-  const { queues, remotes, lease, retention } = settings;
+/** The runtime for a server's agents, those behind its gateway, and the mirrors of what they delegate. */
+export async function host(core: Core, settings: Settings): Promise<Hosting> {
+  const { queues, lease, retention } = settings;
+  const flushSpans = await startTelemetry(process.env);
+  const remotes = new Remotes(core, settings.remotes);
   const delegate = createDelegate(() => family);
-  const served = agents.map((agent) => ({
-    agent,
-    handler: createHandler(core, { agent, delegate, queues }),
-  }));
 
-  const handlers = [...served.map(({ handler }) => handler), followerHandler(core, () => family)];
+  const own = settings.agents.map(agentSettings);
+  const routes = await findRoutes(core, remotes, settings.gateway);
+  const all = [
+    ...own.map((agent) => ({ agent, handler: createHandler(core, { agent, delegate, queues }) })),
+    ...routes.map((route) => ({
+      agent: route.agent,
+      handler: gatewayHandler(core, () => family, route),
+    })),
+  ];
+  const agents = all.map(({ agent }) => agent);
+  refuseRepeats(agents);
+  refuseUnknownAgents(retention, agents);
+
+  const handlers = [...all.map(({ handler }) => handler), followerHandler(core, () => family)];
   const runtime = new Runtime(core, handlers, lease);
-  const family: Family = {
-    core,
-    signals: runtime.signals,
-    remotes: new Remotes(core, remotes),
-    wake: () => runtime.wake(),
-  };
-
+  const family: Family = { core, remotes, signals: runtime.signals, wake: () => runtime.wake() };
   let restoreRejections: (() => void) | undefined;
-  const start = (): void => {
-    restoreRejections = ignoreStrayEndings();
-    runtime.start(retention);
-    core.scheduler.every("stop orphaned tasks", ORPHAN_POLL_MS, () => stopOrphans(family));
+
+  return {
+    runtime,
+    served: all.filter(({ agent }) => agents.find(({ name }) => name === agent.name) === agent),
+    start() {
+      restoreRejections = ignoreStrayEndings();
+      runtime.start(retention);
+      core.scheduler.every("stop orphaned tasks", ORPHAN_POLL_MS, () => stopOrphans(family));
+    },
+    stop: () => runtime.stop().then(flushSpans).finally(restoreRejections),
   };
-  return { runtime, served, start, stop: () => runtime.stop().finally(restoreRejections) };
+}
+
+function refuseRepeats(agents: readonly AgentSettings[]): void {
+  const repeated = agents.find((agent) =>
+    agents.some(
+      (other) => other !== agent && other.name === agent.name && other.revision === agent.revision,
+    ),
+  );
+  if (!repeated) return;
+  throw new LonghaulError("REPEATED_AGENT", `Two agents are named "${repeated.name}"`, {
+    hint: "Rename one, or give them different revisions",
+  });
+}
+
+/** A misspelt name would leave that agent under the general policy, which may be a shorter one. */
+function refuseUnknownAgents(policies: readonly RetentionPolicy[], agents: readonly Agent[]): void {
+  const names = agents.map(({ name }) => name);
+  const stray = policies.find(({ agent }) => agent !== undefined && !names.includes(agent));
+  if (!stray) return;
+  throw new LonghaulError(
+    "INVALID_OPTION",
+    `A retention policy names "${stray.agent}", which is not served`,
+    {
+      hint: `The agents are ${names.join(", ")}`,
+    },
+  );
 }

@@ -4,6 +4,11 @@ import { z } from "zod";
 import type { Agent } from "../agent/define.ts";
 import type { Queues } from "../agent/escalation.ts";
 import { callback, check, duration } from "../agent/options.ts";
+import {
+  type GatewayOptions,
+  type GatewaySettings,
+  gatewayOptions,
+} from "../delegation/gateway/routes.ts";
 import type { RemoteOptions } from "../delegation/remotes.ts";
 import type { Duration } from "../protocol/duration.ts";
 import { type WebhookOptions, type WebhookSettings, webhookOptions } from "../push/options.ts";
@@ -34,7 +39,9 @@ export interface ServeOptions {
    * Each is served at `/agents/NAME/`, and the first also at the root. Of several revisions of
    * one agent, the first takes new tasks and the others finish their own.
    */
-  agents: Agent[];
+  agents?: Agent[];
+  /** Agents that are not ours, to serve as if they were. */
+  gateway?: GatewayOptions;
   /** Default 4100; 0 picks a free one. */
   port?: number;
   /** Default 127.0.0.1. */
@@ -68,12 +75,13 @@ export interface ServeOptions {
 export type Config = Partial<ServeOptions>;
 
 /** The options with their defaults filled in and their durations in milliseconds. */
-export type Settings = Omit<ServeOptions, "remotes" | "retention" | "webhooks"> &
-  Required<Pick<ServeOptions, "port" | "host" | "store" | "log">> & {
+export type Settings = Omit<ServeOptions, "gateway" | "remotes" | "retention" | "webhooks"> &
+  Required<Pick<ServeOptions, "agents" | "port" | "host" | "store" | "log">> & {
     lease: number;
     heartbeat: number;
     limits: Limits;
     remotes: Record<string, RemoteOptions>;
+    gateway?: GatewaySettings;
     queues: Queues;
     files: FileChoices;
     retention: RetentionPolicy[];
@@ -95,32 +103,38 @@ function isLogger(value: unknown): boolean {
   return typeof Object(value).info === "function";
 }
 
-const settingsSchema: z.ZodType<Settings> = z.strictObject({
-  agents: z.array(z.custom<Agent>()).min(1, "Give at least one agent"),
-  port: z.int("Use a whole number from 0 to 65535").min(0).max(65535).default(4100),
-  host: z.string().min(1).default("127.0.0.1"),
-  store: z.string().default(DEFAULT_STORE),
-  publicUrl: z
-    .url({ protocol: /^https?$/, error: "Use a full URL such as https://agents.example.com" })
-    .transform((text) => new URL(text))
-    .transform((url) => url.origin + url.pathname.replace(/\/+$/, ""))
-    .optional(),
-  lease: duration.prefault("10s").refine((ms) => ms >= 100, "Use at least 100ms"),
-  heartbeat: duration.prefault("15s").refine((ms) => ms > 0 && ms < 2 ** 31, "Use a few seconds"),
-  secret: z.string().min(1).optional(),
-  authenticate: callback<Authenticate>().optional(),
-  limits,
-  remotes: remoteOptions,
-  queues: queueOptions,
-  files: fileOptions,
-  retention: retentionOptions,
-  webhooks: webhookOptions,
-  log: z
-    .union([z.enum(LOG_LEVELS), z.custom<Logger>(isLogger)], {
-      error: `Use a pino logger or one of ${LOG_LEVELS.join(", ")}`,
-    })
-    .default("info"),
-});
+const settingsSchema: z.ZodType<Settings> = z
+  .strictObject({
+    agents: z.array(z.custom<Agent>()).default([]),
+    gateway: gatewayOptions.optional(),
+    port: z.int("Use a whole number from 0 to 65535").min(0).max(65535).default(4100),
+    host: z.string().min(1).default("127.0.0.1"),
+    store: z.string().default(DEFAULT_STORE),
+    publicUrl: z
+      .url({ protocol: /^https?$/, error: "Use a full URL such as https://agents.example.com" })
+      .transform((text) => new URL(text))
+      .transform((url) => url.origin + url.pathname.replace(/\/+$/, ""))
+      .optional(),
+    lease: duration.prefault("10s").refine((ms) => ms >= 100, "Use at least 100ms"),
+    heartbeat: duration.prefault("15s").refine((ms) => ms > 0 && ms < 2 ** 31, "Use a few seconds"),
+    secret: z.string().min(1).optional(),
+    authenticate: callback<Authenticate>().optional(),
+    limits,
+    remotes: remoteOptions,
+    queues: queueOptions,
+    files: fileOptions,
+    retention: retentionOptions,
+    webhooks: webhookOptions,
+    log: z
+      .union([z.enum(LOG_LEVELS), z.custom<Logger>(isLogger)], {
+        error: `Use a pino logger or one of ${LOG_LEVELS.join(", ")}`,
+      })
+      .default("info"),
+  })
+  .refine(({ agents, gateway }) => agents.length > 0 || gateway, {
+    path: ["agents"],
+    error: "Give at least one agent",
+  });
 
 export function settingsFrom(options: ServeOptions): Settings {
   return check(settingsSchema, options, "serve");

@@ -1,6 +1,4 @@
 import type { Logger } from "pino";
-import { type Agent, type AgentSettings, agentSettings } from "../agent/define.ts";
-import { LonghaulError } from "../protocol/errors.ts";
 import type { Webhooks } from "../push/operations.ts";
 import { createPush } from "../push/push.ts";
 import { parseLocation } from "../store/location.ts";
@@ -8,7 +6,6 @@ import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../tasks/clock.ts";
 import { createCore } from "../tasks/core.ts";
-import type { RetentionPolicy } from "../tasks/retention.ts";
 import type { Stranded } from "../tasks/runtime.ts";
 import { agentPath } from "./card.ts";
 import { host } from "./hosting.ts";
@@ -60,8 +57,6 @@ export async function serveFrom(
 }
 
 async function start(store: Store, settings: Settings, clock: Clock): Promise<Server> {
-  const agents = distinctAgents(settings.agents);
-  refuseUnknownAgents(settings.retention, agents);
   const vault = await openVault(store, parseLocation(settings.store), settings.secret);
   const log = createLogger(settings.log);
   const { s3, ...files } = settings.files;
@@ -69,12 +64,12 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
   const fileSettings = { ...files, shelf };
   const core = createCore({ store, vault, clock, log, limits: settings.limits, fileSettings });
 
-  const hosting = host(core, agents, settings);
+  const hosting = await host(core, settings);
   const { runtime, served } = hosting;
   const push = createPush(runtime, settings.webhooks, settings.lease);
-  const services = served
-    .filter(({ agent }) => agents.find(({ name }) => name === agent.name) === agent)
-    .map(({ agent, handler }) => new Service(runtime, push.configs, agent, handler));
+  const services = served.map(
+    ({ agent, handler }) => new Service(runtime, push.configs, agent, handler),
+  );
 
   for (const stranded of await runtime.stranded()) {
     log.warn(stranded, "tasks are stranded unless another node serves this agent and revision");
@@ -107,35 +102,4 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
     stranded: () => runtime.stranded(),
     close: () => (closing ??= close()),
   };
-}
-
-function distinctAgents(definitions: readonly Agent[]): AgentSettings[] {
-  const agents = definitions.map(agentSettings);
-  for (const agent of agents) {
-    if (
-      agents.some(
-        (other) =>
-          other !== agent && other.name === agent.name && other.revision === agent.revision,
-      )
-    ) {
-      throw new LonghaulError("REPEATED_AGENT", `Two agents are named "${agent.name}"`, {
-        hint: "Rename one, or give them different revisions",
-      });
-    }
-  }
-  return agents;
-}
-
-/** A misspelt name would leave that agent under the general policy, which may be a shorter one. */
-function refuseUnknownAgents(policies: readonly RetentionPolicy[], agents: readonly Agent[]): void {
-  const names = agents.map(({ name }) => name);
-  const stray = policies.find(({ agent }) => agent !== undefined && !names.includes(agent));
-  if (!stray) return;
-  throw new LonghaulError(
-    "INVALID_OPTION",
-    `A retention policy names "${stray.agent}", which is not served`,
-    {
-      hint: `The agents are ${names.join(", ")}`,
-    },
-  );
 }

@@ -24,6 +24,8 @@ import { listTasks } from "../tasks/listing.ts";
 import { readSnapshot, type TaskAt } from "../tasks/reading.ts";
 import { type Runtime, shuttingDown } from "../tasks/runtime.ts";
 import type { Subscription } from "../tasks/subscription.ts";
+import { traceHeaders } from "../tasks/tracing.ts";
+import { awaitBareReply } from "./bare-reply.ts";
 import type { Call } from "./call.ts";
 import { EventStream, endsSend, type WireEvent, wireEvent } from "./event-stream.ts";
 import { requireExtensions, requireInputModes, requireSize } from "./requirements.ts";
@@ -49,7 +51,7 @@ export class Service {
   async sendMessage(params: unknown, call: Call): Promise<SendMessageResponse> {
     const request = read(this.#sendRequest, params);
     const { historyLength, returnImmediately } = request.configuration ?? {};
-    const admission = await this.#admit(request, call);
+    const admission = await this.#admit("SendMessage", request, call);
     if (admission.kind === "reply") return { message: admission.message };
 
     const isOver = (state: TaskState): boolean => isTerminal(state) || isInterrupted(state);
@@ -66,7 +68,7 @@ export class Service {
 
   async sendStreamingMessage(params: unknown, call: Call): Promise<EventStream> {
     const request = read(this.#sendRequest, params);
-    const admission = await this.#admit(request, call);
+    const admission = await this.#admit("SendStreamingMessage", request, call);
     if (admission.kind === "reply")
       return new EventStream([wireEvent({ message: admission.message })]);
     return this.#follow(admission, call, endsSend, request.configuration?.historyLength);
@@ -136,7 +138,7 @@ export class Service {
     const config = read(requests.pushConfig, params);
     if (!config.taskId) throw invalidField("taskId", "is required");
     const task = await this.#find(config.taskId, call);
-    return this.#configs.create(task.id, config, call.traceparent);
+    return this.#configs.create(task.id, config, traceHeaders(task).traceparent);
   }
 
   async getPushConfig(params: unknown, call: Call): Promise<TaskPushNotificationConfig> {
@@ -158,7 +160,7 @@ export class Service {
     return {};
   }
 
-  async #admit(request: SendMessageRequest, call: Call): Promise<Admission> {
+  async #admit(method: string, request: SendMessageRequest, call: Call): Promise<Admission> {
     if (this.#runtime.isStopping) throw shuttingDown();
     requireExtensions(this.agent, call.extensions);
     requireSize(this.#runtime.core.limits, request.message);
@@ -167,8 +169,9 @@ export class Service {
     const { taskId } = request.message;
     const config = request.configuration?.taskPushNotificationConfig;
     // Found first, so that nobody learns how many webhooks another caller's task has.
-    if (config && taskId) await this.#find(taskId, call);
-    const webhook = config && (await this.#configs.inline(taskId, config, call.traceparent));
+    const known = config && taskId ? await this.#find(taskId, call) : {};
+    const webhook =
+      config && (await this.#configs.inline(taskId, config, traceHeaders(known).traceparent));
 
     if (taskId) {
       const task = await this.#runtime.answers.answer(
@@ -182,12 +185,23 @@ export class Service {
     }
 
     requireInputModes(this.agent, request.message);
-    const signal = (): AbortSignal => {
-      const hangUp = new AbortController();
-      call.onClose(() => hangUp.abort());
-      return hangUp.signal;
+    const hangUp = (): AbortSignal => {
+      const controller = new AbortController();
+      call.onClose(() => controller.abort());
+      return controller.signal;
     };
-    return this.#intake.admit(call.principal, request, signal, webhook);
+    const admission = await this.#intake.admit(call.principal, request, {
+      method,
+      trace: call.trace,
+      hangUp,
+      webhook,
+    });
+    if (admission.kind === "reply" || !this.#handler.mayTurnOutBare) return admission;
+
+    call.onClose(() => admission.subscription?.close());
+    const message = await awaitBareReply(this.#runtime.core, admission.task.id);
+    if (message) call.onDelivered(() => this.#runtime.retention.received(admission.task.id));
+    return message ? { kind: "reply", message } : admission;
   }
 
   /** The task as the send left it, then each later event. */

@@ -3,6 +3,7 @@ import type { Checkpoint } from "./checkpoints.ts";
 import type { Environment } from "./core.ts";
 import { type DraftEvent, numbered, type TaskRef } from "./events.ts";
 import type { Feeds } from "./feeds.ts";
+import { about, traceStatus } from "./tracing.ts";
 
 /** A commit before its payloads are laid out for the store. */
 export interface Write extends Omit<TaskCommit, "taskId" | "events" | "status" | "checkpoints"> {
@@ -132,12 +133,10 @@ export class Committer {
 
     write.events.forEach(({ status, isProgress }, index) => {
       if (!status || isProgress) return;
-      const { id: taskId, contextId, agent } = task;
-      log.info(
-        { taskId, contextId, agent, state: status.state, generation: first + index },
-        "state",
-      );
+      log.info({ ...about(task), state: status.state, generation: first + index }, "state");
     });
+    const last = write.events.findLast((event) => event.status);
+    if (last) traceStatus(task, last);
 
     if (write.events.length === 0) return;
     if (!write.create) store.hints?.announce(task.id);

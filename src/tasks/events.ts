@@ -13,10 +13,12 @@ import type {
 } from "../protocol/types.ts";
 import type { Usage } from "../protocol/usage.ts";
 import type { StoredEvents } from "../store/log.ts";
-import type { NewTask } from "../store/rows.ts";
+import type { NewTask, TaskRow } from "../store/rows.ts";
+import { derivedId } from "./ids.ts";
 
 /** What an event, or a log line, says about its task. */
-export type TaskRef = Pick<NewTask, "id" | "contextId" | "agent" | "partialArtifacts">;
+export type TaskRef = Pick<TaskRow, "id" | "contextId" | "agent" | "partialArtifacts"> &
+  Partial<Pick<TaskRow, "createdAt" | "parentId" | "trace" | "question">>;
 
 /** An event that has no number yet. Its JSON ends with its `metadata`, where the number will go. */
 export interface DraftEvent {
@@ -43,6 +45,18 @@ export interface StatusDetails {
 export function agentMessage(task: TaskRef, parts: Part[], metadata?: Metadata): Message {
   const { id: taskId, contextId } = task;
   return { messageId: randomUUID(), role: "ROLE_AGENT", parts, taskId, contextId, metadata };
+}
+
+/** Another agent's message, with this task's ids in place of its own. */
+export function adopted(task: TaskRef, message: Message): Message {
+  const messageId = derivedId(task.id, `message ${message.messageId}`);
+  return {
+    ...message,
+    messageId,
+    taskId: task.id,
+    contextId: task.contextId,
+    referenceTaskIds: undefined,
+  };
 }
 
 export function submittedEvent(
@@ -89,16 +103,23 @@ export interface Ending {
   state: TaskState;
   /** For the caller to read. */
   reason?: string;
+  /** Another agent's closing message, to pass on in place of a reason. */
+  message?: Message;
+  /** Another agent's artifacts, to publish as the task ends. */
+  artifacts?: Artifact[];
   metadata?: Metadata;
 }
 
 export function endEvent(
   task: TaskRef,
   at: number,
-  { state, reason, metadata }: Ending,
+  { state, reason, message, metadata }: Ending,
 ): DraftEvent {
   return statusEvent(task, state, at, {
-    message: reason === undefined ? undefined : agentMessage(task, [{ text: reason }]),
+    message:
+      reason === undefined
+        ? message && adopted(task, message)
+        : agentMessage(task, [{ text: reason }]),
     metadata: discardsPartialArtifacts(task, state)
       ? { ...metadata, [DISCARD_KEY]: true }
       : metadata,

@@ -28,6 +28,12 @@ export interface Handler extends Queue {
   partialArtifacts: NewTask["partialArtifacts"];
   deduplicate: boolean;
 
+  /** A task of it may turn out to have been a bare Message, which is then what its caller gets. */
+  mayTurnOutBare?: boolean;
+
+  /** Throws if a message that names no task is not to be taken. */
+  vet?(owner: string, message: Message): Promise<void>;
+
   /** Answers without a task, or gives undefined to start one. */
   reply?(request: SendMessageRequest, context: ReplyContext): Promise<Part[] | undefined>;
 

@@ -16,6 +16,7 @@ import { isIssuedContextId, newContextId, newId } from "./ids.ts";
 import type { LeasedTask } from "./lease.ts";
 import type { TaskAt } from "./reading.ts";
 import type { Subscription } from "./subscription.ts";
+import { anchor, type TraceHeaders, traceHeaders } from "./tracing.ts";
 import type { Worker } from "./worker.ts";
 
 /** What a send came to. */
@@ -33,6 +34,16 @@ export interface Exchange {
 /** The webhook that a send carries, sealed for its task once that is known. */
 export type InlineWebhook = (taskId: string) => NewWebhook;
 
+/** What came with a message, beside its content. */
+export interface Arrival {
+  /** The A2A method that carried it. */
+  method: string;
+  trace: TraceHeaders;
+  /** Asked for only if the agent has a `reply`. */
+  hangUp(): AbortSignal;
+  webhook?: InlineWebhook;
+}
+
 interface Send {
   /** Of the task or reply that it will become. */
   id: string;
@@ -40,7 +51,7 @@ interface Send {
   request: SendMessageRequest;
   contextId: string;
   key: string | undefined;
-  webhook: InlineWebhook | undefined;
+  arrival: Arrival;
 }
 
 /** Takes in one agent's messages that name no task. */
@@ -60,12 +71,10 @@ export class Intake {
     this.#backlog = new Backlog(core, handler);
   }
 
-  /** `hangUp` is asked for only if the agent has a `reply`. */
   async admit(
     principal: Principal,
     request: SendMessageRequest,
-    hangUp: () => AbortSignal,
-    webhook?: InlineWebhook,
+    arrival: Arrival,
   ): Promise<Admission> {
     const { clock, vault } = this.#core;
     const chosen = request.message.contextId;
@@ -74,13 +83,16 @@ export class Intake {
       throw invalidField("message.contextId", "was not issued by this server", hint);
     }
 
+    await this.#handler.vet?.(principal.owner, request.message);
     const key = sendKey(this.#core, this.#handler, principal, request);
     const contextId = chosen ?? newContextId(clock.now(), vault);
-    const send: Send = { id: newId(clock.now()), principal, request, key, contextId, webhook };
+    const send: Send = { id: newId(clock.now()), principal, request, key, contextId, arrival };
 
     // Writing first and looking only on a collision spares new sends a query.
     for (;;) {
-      const admission = this.#handler.reply ? this.#replyOnce(send, hangUp()) : this.#create(send);
+      const admission = this.#handler.reply
+        ? this.#replyOnce(send, arrival.hangUp())
+        : this.#create(send);
       const result = (await admission) ?? (await this.#original(key));
       if (result) return result;
     }
@@ -163,14 +175,18 @@ export class Intake {
   async #commitTask(send: Send, hasSlot: boolean): Promise<Admission | undefined> {
     const { committer, feeds } = this.#core;
     const { metadata } = send.request;
+    const { method, trace } = send.arrival;
     const task = this.#newTask(send);
+    const { span, stored } = anchor(method, task, trace, { "a2a.method.name": method });
+    task.trace = stored;
     const input: Message = { ...send.request.message, taskId: task.id, contextId: task.contextId };
     const checkpoints: Checkpoint[] = metadata ? [{ kind: "request", metadata }] : [];
 
     const events = [submittedEvent(task, input)];
     if (hasSlot) events.push(statusEvent(task, "TASK_STATE_WORKING", task.createdAt));
     const schedule = hasSlot ? this.#worker.hold : undefined;
-    const webhook = send.webhook?.(task.id);
+    const webhook = send.arrival.webhook?.(task.id);
+    if (webhook) webhook.traceparent = traceHeaders(task).traceparent ?? null;
     const write: Write = {
       create: task,
       events,
@@ -187,6 +203,7 @@ export class Intake {
       if (outcome.kind === "duplicate") return undefined;
       if (outcome.kind === "refused") throw new ProtocolError("INTERNAL", "The task id is taken");
       isCreated = true;
+      span.end();
     } finally {
       if (!isCreated) subscription.close();
       if (!isCreated && hasSlot) this.#worker.unreserve(this.#handler);

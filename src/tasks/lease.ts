@@ -5,6 +5,7 @@ import type { NewTask, TaskRow } from "../store/rows.ts";
 import { type Checkpoint, readCheckpoints } from "./checkpoints.ts";
 import type { Write } from "./committer.ts";
 import type { Core } from "./core.ts";
+import { about } from "./tracing.ts";
 import { type Change, WriteBuffer } from "./write-buffer.ts";
 
 /** The run that a lease is held for. */
@@ -199,7 +200,7 @@ export class Lease {
 
   async #recover(error: unknown): Promise<void> {
     const { feeds, log, clock } = this.#core;
-    const { id: taskId, contextId, agent } = this.task;
+    const taskId = this.task.id;
     const isPassing = error instanceof ProtocolError && error.retryable;
 
     const code = isPassing ? "UNAVAILABLE" : "INTERNAL";
@@ -213,7 +214,7 @@ export class Lease {
       this.#isStale = true;
       await new Promise<void>((resolve) => clock.after(RETRY_DELAY_MS, resolve));
     } else {
-      log.error({ err: error, taskId, contextId, agent }, "stopped a task that could not be saved");
+      log.error({ ...about(this.task), err: error }, "stopped a task that could not be saved");
       this.abandon(stopped("STORE_FAILED", "The task's progress could not be saved"));
     }
   }

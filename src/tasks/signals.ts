@@ -1,52 +1,68 @@
 import type { Outcome } from "../store/commit.ts";
 import type { Checkpoint } from "./checkpoints.ts";
 import type { Core } from "./core.ts";
-import type { TaskRef } from "./events.ts";
+import type { DraftEvent, TaskRef } from "./events.ts";
 import type { Worker } from "./worker.ts";
 
-interface Batch {
+interface Load {
+  events: DraftEvent[];
   checkpoints: Checkpoint[];
   bytes: number;
-  outcome: Promise<Outcome>;
 }
 
 const MAX_GATHERED_BYTES: number = 4 * 1024 * 1024;
 
 /**
- * Lets one task tell another something: it adds checkpoints to the other's record, and wakes it.
- * Signals to one task that arrive together are one commit, and so one wake-up.
+ * Lets one task write to another, with no lease. What is sent to one task together is one commit,
+ * and so one wake-up.
  */
 export class Signals {
   readonly #core: Core;
   readonly #worker: Worker;
-  readonly #gathering: Map<string, Batch> = new Map();
+  readonly #gathering: Map<string, { load: Load; outcome: Promise<Outcome> }> = new Map();
 
   constructor(core: Core, worker: Worker) {
     this.#core = core;
     this.#worker = worker;
   }
 
-  /** False if the task has ended. The receiver must cope with hearing the same thing twice. */
-  async send(task: TaskRef, checkpoints: readonly Checkpoint[]): Promise<boolean> {
-    let batch = this.#gathering.get(task.id);
-    if (!batch) {
-      const gathered: Checkpoint[] = [];
-      batch = { checkpoints: gathered, bytes: 0, outcome: this.#commit(task, gathered) };
-      this.#gathering.set(task.id, batch);
-    }
-
-    batch.checkpoints.push(...checkpoints);
-    for (const each of checkpoints) batch.bytes += ("value" in each && each.value?.length) || 0;
-    if (batch.bytes > MAX_GATHERED_BYTES) this.#gathering.delete(task.id);
-    return (await batch.outcome).kind === "applied";
+  /** Adds to the task's checkpoints and wakes it. It must cope with hearing the same thing twice. */
+  send(task: TaskRef, checkpoints: readonly Checkpoint[]): Promise<Outcome> {
+    const { load, outcome } = this.#batchFor(task);
+    load.checkpoints.push(...checkpoints);
+    for (const each of checkpoints) load.bytes += ("value" in each && each.value?.length) || 0;
+    return outcome;
   }
 
-  async #commit(task: TaskRef, checkpoints: Checkpoint[]): Promise<Outcome> {
+  /** Adds to the task's log, and leaves it parked. */
+  publish(task: TaskRef, event: DraftEvent): Promise<Outcome> {
+    const { load, outcome } = this.#batchFor(task);
+    load.events.push(event);
+    load.bytes += event.json.length;
+    return outcome;
+  }
+
+  #batchFor(task: TaskRef): { load: Load; outcome: Promise<Outcome> } {
+    const open = this.#gathering.get(task.id);
+    if (open && open.load.bytes < MAX_GATHERED_BYTES) return open;
+
+    const load: Load = { events: [], checkpoints: [], bytes: 0 };
+    const batch = { load, outcome: this.#commit(task, load) };
+    this.#gathering.set(task.id, batch);
+    return batch;
+  }
+
+  async #commit(task: TaskRef, load: Load): Promise<Outcome> {
+    const { events, checkpoints } = load;
     const outcome = await this.#core.committer.commit(task, () => {
-      if (this.#gathering.get(task.id)?.checkpoints === checkpoints)
-        this.#gathering.delete(task.id);
-      return { events: [], checkpoints, schedule: { kind: "wake" } };
+      if (this.#gathering.get(task.id)?.load === load) this.#gathering.delete(task.id);
+      return {
+        events,
+        checkpoints,
+        schedule: checkpoints.length > 0 ? { kind: "wake" } : undefined,
+      };
     });
+    if (checkpoints.length === 0) return outcome;
 
     const lease = this.#worker.leaseOf(task.id);
     if (lease) lease.notice();

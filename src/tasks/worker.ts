@@ -9,6 +9,7 @@ import { type Landlord, Lease, type LeasedTask, stopped } from "./lease.ts";
 import { MAX_CRASHES, Probation, UNSUSPECTED } from "./probation.ts";
 import { readPast } from "./reading.ts";
 import type { Job } from "./scheduler.ts";
+import { about } from "./tracing.ts";
 
 const POLL_MS: number = 250;
 const CLAIM_SIZE: number = 100;
@@ -138,7 +139,7 @@ export class Worker implements Landlord {
       }
       if (lease.isHeld) handler.run(lease, past);
     } catch (error) {
-      log.error({ err: error, taskId: task.id, agent: task.agent }, "could not resume a task");
+      log.error({ ...about(task), err: error }, "could not resume a task");
       lease.abandon(stopped("STORE_FAILED", "The task could not be read"));
     }
   }

@@ -104,7 +104,7 @@ function callOf(request: FastifyRequest, { raw: response }: FastifyReply): Call 
     version: headers["a2a-version"] || (inQuery === undefined ? undefined : String(inQuery)),
     extensions: headers["a2a-extensions"]?.split(",").map((uri) => uri.trim()) ?? [],
     cursor: headers["last-event-id"] || undefined,
-    traceparent: headers.traceparent,
+    trace: { traceparent: headers.traceparent, tracestate: headers.tracestate },
     onDelivered(callback) {
       if (!response.destroyed) response.once("finish", callback);
     },

@@ -1,0 +1,76 @@
+/** What `serve` and `gateway` share: the flags of a server, and running one until it is stopped. */
+
+import type { Command } from "commander";
+import type { Config } from "../server/options.ts";
+import { banner } from "./banner.ts";
+
+export type ServerFlags = Pick<
+  Config,
+  "port" | "host" | "store" | "publicUrl" | "lease" | "log"
+> & {
+  config?: string;
+  retain?: string;
+  allowWebhook?: string[];
+};
+
+export function repeatable(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+/** `Number` alone would read the empty text of an unset `$PORT` as 0, which picks any port. */
+export function numeric(text: string): number {
+  return text.trim() ? Number(text) : Number.NaN;
+}
+
+export function withServerFlags(command: Command): Command {
+  return command
+    .option("--port <number>", "port to listen on (default: 4100)", numeric)
+    .option("--host <address>", "address to listen on (default: 127.0.0.1)")
+    .option(
+      "--store <url>",
+      "sqlite:PATH, postgres://… or memory (default: sqlite:.longhaul/tasks.db)",
+    )
+    .option("--public-url <url>", "the address that callers use, behind a proxy")
+    .option("--lease <duration>", "how long a dead node keeps its tasks (default: 10s)")
+    .option(
+      "--retain <duration>",
+      "remove finished tasks this long after they end (default: never)",
+    )
+    .option(
+      "--allow-webhook <host>",
+      "let webhooks reach this host though it is private or plain HTTP (repeatable)",
+      repeatable,
+    )
+    .option("--log <level>", "debug, info, warn, error or silent (default: info)")
+    .option("--config <file>", "options file (default: longhaul.config.ts, if there is one)");
+}
+
+/** `more` is given the config file's options, and gives those that the command adds. */
+export async function runServer(
+  files: string[],
+  { config: configFile, retain, allowWebhook, ...flags }: ServerFlags,
+  more?: (config: Config) => Config,
+): Promise<void> {
+  // Loaded here, so that no other command pays for the server.
+  const { Loader } = await import("./load.ts");
+  const { serve } = await import("../server/serve.ts");
+  const { superviseProcess } = await import("./supervise.ts");
+
+  const loader = new Loader();
+  const config = await loader.config(configFile);
+  const agents = [];
+  for (const file of files) agents.push(await loader.agent(file));
+  const server = await serve({
+    ...config,
+    ...flags,
+    ...(retain !== undefined && { retention: [{ after: retain }] }),
+    ...(allowWebhook && {
+      webhooks: { ...config.webhooks, allow: [...(config.webhooks?.allow ?? []), ...allowWebhook] },
+    }),
+    agents: [...agents, ...(config.agents ?? [])],
+    ...more?.(config),
+  });
+
+  superviseProcess(server);
+  console.log(banner(server));
+}
