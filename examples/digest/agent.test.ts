@@ -161,7 +161,7 @@ describe("with no files", () => {
 
   test("yes digests the manual as it was read, even after a crash", async () => {
     const root = tempDir();
-    cpSync(here("."), join(root, "examples/digest"), { recursive: true });
+    cpSync(here(".."), join(root, "examples"), { recursive: true });
     symlinkSync(here("../../node_modules"), join(root, "node_modules"));
     mkdirSync(join(root, "docs"));
     writeFileSync(join(root, "README.md"), "A lease has an epoch.");

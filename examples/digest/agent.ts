@@ -6,9 +6,11 @@
  */
 
 import { defineAgent, StepError, type TaskContext } from "longhaul";
-import { asText, digest } from "./markdown.ts";
-import { buildIndex, findTopics, type Library, search } from "./search.ts";
-import { attachment, listManual, manualPage, type Source, UNREADABLE } from "./sources.ts";
+import { asText } from "../text/escape.ts";
+import { buildIndex, findTopics, type Library, search } from "../text/search.ts";
+import { fileSource, type Source, UNREADABLE } from "../text/sources.ts";
+import { listManual, manualPage } from "./manual.ts";
+import { digest } from "./markdown.ts";
 import { topicAnswer, topicQuestion } from "./topic-question.ts";
 
 const HELP: string =
@@ -78,7 +80,7 @@ async function gatherSources(task: TaskContext): Promise<Source[]> {
       return (await task.step("list the manual", listManual)).map(manualPage);
     }
   }
-  return files.map(attachment);
+  return files.map(fileSource);
 }
 
 /** One step for each document, so that a crash costs one document's work at most. */

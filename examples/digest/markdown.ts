@@ -1,11 +1,8 @@
 /** Writes the digest. Whatever came from a caller goes through `asText`. */
 
-import type { Finding } from "./search.ts";
-import type { Word } from "./words.ts";
-
-/** Many renderers link an address even when it is escaped, but none looks inside a code span. */
-const ADDRESS: RegExp = /((?:https?:\/\/|www\.|[\w.+-]+@)[^\s`<>]*[\w/])/i;
-const MARKUP: RegExp = /[\\`*_~[\]<>&|#$]|^[-+=]|(?<=^\d+)[.)]/g;
+import { asText } from "../text/escape.ts";
+import type { Finding } from "../text/search.ts";
+import type { Word } from "../text/words.ts";
 
 /** The digest, a block at a time. */
 export function* digest(words: Word[], findings: Finding[], skipped: string[]): Generator<string> {
@@ -22,14 +19,4 @@ export function* digest(words: Word[], findings: Finding[], skipped: string[]): 
 
   if (skipped.length > 0) yield "\n## Not read\n\n";
   for (const reason of skipped) yield `- ${asText(reason)}\n`;
-}
-
-/** One line of Markdown that shows `text` as it is: no HTML, link, image or heading comes of it. */
-export function asText(text: string): string {
-  return text
-    .replace(/[\s\p{Cc}]+/gu, " ")
-    .trim()
-    .split(ADDRESS)
-    .map((piece, position) => (position % 2 ? `\`${piece}\`` : piece.replace(MARKUP, "\\$&")))
-    .join("");
 }

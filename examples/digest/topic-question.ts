@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { asText } from "./markdown.ts";
-import { type Library, mentions } from "./search.ts";
-import { keywords, type Word } from "./words.ts";
+import { asText } from "../text/escape.ts";
+import { type Library, mentions } from "../text/search.ts";
+import { keywords, type Word } from "../text/words.ts";
 
 const MAX_ANSWER_LENGTH: number = 200;
 

@@ -1,6 +1,5 @@
 /** Where documents come from, and why one may be of no use. */
 
-import { readdir, readFile } from "node:fs/promises";
 import { extname } from "node:path";
 import { type InputFile, LonghaulError } from "longhaul";
 import { type Format, type Passage, toPassages } from "./passages.ts";
@@ -10,13 +9,14 @@ export interface Source {
   read(): Promise<Passage[]>;
 }
 
+type TextFile = Pick<InputFile, "filename" | "mediaType" | "size" | "readText">;
+
 /** The code of an error whose message follows the file's name, and is meant for the caller. */
 export const UNREADABLE: string = "UNREADABLE";
 
 const MAX_MEGABYTES: number = 2;
-const REPOSITORY: URL = new URL("../../", import.meta.url);
 
-export function attachment(file: InputFile, position: number): Source {
+export function fileSource(file: TextFile, position: number): Source {
   return {
     name: file.filename?.trim().slice(0, 200) || `attachment ${position + 1}`,
     async read() {
@@ -31,26 +31,12 @@ export function attachment(file: InputFile, position: number): Source {
   };
 }
 
-export async function listManual(): Promise<string[]> {
-  const pages = (await readdir(new URL("docs/", REPOSITORY))).filter((name) =>
-    name.endsWith(".md"),
-  );
-  return ["README.md", ...pages.sort().map((name) => `docs/${name}`)];
-}
-
-export function manualPage(path: string): Source {
-  return {
-    name: path,
-    read: async () => toPassages(await readFile(new URL(path, REPOSITORY), "utf8"), "markdown"),
-  };
-}
-
 export function refuse(reason: string): never {
   throw new LonghaulError(UNREADABLE, reason);
 }
 
 /** Either sign will do: many clients call every file application/octet-stream. */
-function formatOf({ filename = "", mediaType = "" }: InputFile): Format {
+function formatOf({ filename = "", mediaType = "" }: TextFile): Format {
   const extension = extname(filename.trim());
   if (/^\.(md|markdown)$/i.test(extension) || /^text\/markdown/i.test(mediaType)) return "markdown";
   if (/^\.te?xt$/i.test(extension) || /^text\/plain/i.test(mediaType)) return "plain";

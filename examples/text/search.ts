@@ -76,21 +76,30 @@ export function mentions({ documents }: Library, { stem }: Word): boolean {
 /** The best passages, in the order of the documents. */
 export function search({ documents }: Library, words: Word[]): Finding[] {
   const stems = new Set(words.map(({ stem }) => stem));
+  const worth = rarities(documents, stems);
 
   const candidates = documents.flatMap(({ name, terms }) => {
     const passages = new Set([...stems].flatMap((stem) => terms.get(stem)?.passages ?? []));
     return [...passages]
       .sort((a, b) => a.line - b.line)
-      .map((passage) => ({ ...passage, document: name, score: score(passage, stems) }));
+      .map((passage) => ({ ...passage, document: name, score: score(passage, worth) }));
   });
   const best = new Set(candidates.toSorted((a, b) => b.score - a.score).slice(0, FINDINGS));
   return candidates.filter((candidate) => best.has(candidate));
 }
 
-/** Having more of the words counts most; saying them more often breaks ties. */
-function score({ heading, text }: Passage, stems: Set<string>): number {
-  const hits = keywords(`${heading} ${text}`).filter(({ stem }) => stems.has(stem));
+/** What each word is worth: the fewer passages have it, the more. */
+function rarities(documents: Document[], stems: Set<string>): Map<string, number> {
+  const uses = (stem: string): number =>
+    documents.reduce((sum, { terms }) => sum + (terms.get(stem)?.passages.length ?? 0), 0);
+  return new Map([...stems].map((stem) => [stem, 1 / Math.log(2 + uses(stem))]));
+}
+
+/** Having more and rarer words counts most; saying them more often breaks ties. */
+function score({ heading, text }: Passage, worth: Map<string, number>): number {
+  const hits = keywords(`${heading} ${text}`).filter(({ stem }) => worth.has(stem));
+  const found = [...new Set(hits.map(({ stem }) => stem))];
   // A passage that only leads into a list or a listing says little when quoted alone.
   const emphasis = text.endsWith(":") ? 0 : hits.length / (hits.length + 1);
-  return new Set(hits.map(({ stem }) => stem)).size + emphasis;
+  return found.reduce((sum, stem) => sum + (worth.get(stem) ?? 0), 0) * (1 + emphasis / 4);
 }
