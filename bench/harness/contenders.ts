@@ -21,6 +21,15 @@ export function longhaul(store: Store, agent: string = "longhaul.ts"): Contender
   };
 }
 
+export function gateway(upstream: string): Contender {
+  const command = [path("../../dist/cli/main.js"), "gateway", upstream];
+  return {
+    name: "Through the gateway, SQLite",
+    store: "SQLite",
+    args: (url) => [...command, "--port", "0", "--store", url],
+  };
+}
+
 /** jiti compiles its agent, as it does ours. The SDK itself is loaded by Node, as published. */
 export function officialSdk(store: Store): Contender {
   // It names no schema, and both sides have a table called "tasks".

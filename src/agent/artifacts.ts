@@ -105,8 +105,8 @@ export class OpenArtifact {
   /** By size and hash: the content is the caller's. */
   log(): void {
     const sha256 = this.#hash.digest("hex");
-    const fields = { ...about(this.#task), artifact: this.name, bytes: this.#bytes, sha256 };
-    this.#core.log.info(fields, "artifact");
+    const fields = { artifact: this.name, bytes: this.#bytes, sha256 };
+    this.#core.log.info(Object.assign(about(this.#task), fields), "artifact");
   }
 
   #measure({ text, raw, url, data, metadata }: Part): void {

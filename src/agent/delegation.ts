@@ -67,7 +67,7 @@ export interface DelegationPolicy {
 export interface Delegated {
   /** The text of the artifacts, one to a line. */
   text: string;
-  /** The value of the first data part. */
+  /** The data of the artifact named `result`, or else the first data part. */
   data: unknown;
   files: InputFile[];
   artifacts: Artifact[];

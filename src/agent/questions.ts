@@ -5,6 +5,7 @@ import { agentMessage, type DraftEvent, statusEvent } from "../tasks/events.ts";
 import { derivedId } from "../tasks/ids.ts";
 import type { LeasedTask } from "../tasks/lease.ts";
 import { type OpenQuestion, openQuestion } from "../tasks/question.ts";
+import type { Spending } from "../tasks/spending.ts";
 import type { Change } from "../tasks/write-buffer.ts";
 import { jsonSchemaOf } from "./answer.ts";
 import type { Question } from "./effects.ts";
@@ -20,14 +21,20 @@ export interface QuestionPlan {
 export class Questions {
   readonly #task: LeasedTask;
   readonly #onEscalated: (question: Question, expiresAt: number) => void;
+  readonly #spending: Spending;
   readonly #pending: Map<string, Question> = new Map();
   readonly #withdrawn: Set<string> = new Set();
   /** Those whose queue this run has yet to be told of. */
   readonly #toNotify: Set<string> = new Set();
   readonly #escalated: Set<string> = new Set();
 
-  constructor(task: LeasedTask, onEscalated: (question: Question, expiresAt: number) => void) {
+  constructor(
+    task: LeasedTask,
+    spending: Spending,
+    onEscalated: (question: Question, expiresAt: number) => void,
+  ) {
     this.#task = task;
+    this.#spending = spending;
     this.#onEscalated = onEscalated;
   }
 
@@ -133,6 +140,10 @@ export class Questions {
       ...agentMessage(this.#task, prompt, { [QUESTION_KEY]: info }),
       messageId: derivedId(this.#task.id, `question ${name}`),
     };
-    return statusEvent(this.#task, state, now, { message, question: JSON.stringify(open) });
+    return statusEvent(this.#task, state, now, {
+      message,
+      metadata: { usage: this.#spending.total },
+      question: JSON.stringify(open),
+    });
   }
 }

@@ -18,6 +18,7 @@ import type { Past } from "../tasks/handler.ts";
 import { type Lease, stopped, type Tenant } from "../tasks/lease.ts";
 import { exceeds, nameLimit } from "../tasks/limits.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
+import { Spending } from "../tasks/spending.ts";
 import { about, startSpan } from "../tasks/tracing.ts";
 import type { Change } from "../tasks/write-buffer.ts";
 import { LazyAbort } from "./abort.ts";
@@ -35,7 +36,6 @@ import type { StepSettings } from "./options.ts";
 import { Questions } from "./questions.ts";
 import { Replay } from "./replay.ts";
 import type { Chore, Delegate } from "./script.ts";
-import { Spending } from "./spending.ts";
 import { StallWatch } from "./stall.ts";
 import { type StepCall, Steps } from "./steps.ts";
 import type { ArtifactOptions, Step } from "./task.ts";
@@ -75,7 +75,8 @@ export class Run implements Tenant, Effects {
     this.#lease = lease;
     this.#patience = { clock: core.clock, stopped: () => this.#abort.reason };
     this.#replay = new Replay(past.checkpoints, () => this.#waits.review());
-    const questions = new Questions(lease.task, (question, expiresAt) => {
+    this.#spending = new Spending([agent.budget, lineageOf(past.input).budget]);
+    const questions = new Questions(lease.task, this.#spending, (question, expiresAt) => {
       const call = notification(hosted.queues, lease.task, question, expiresAt);
       this.#replay.request("step", call.name, () => this.#begin(call));
     });
@@ -102,7 +103,6 @@ export class Run implements Tenant, Effects {
         this.#finish({ state: "TASK_STATE_FAILED", reason });
       },
     });
-    this.#spending = new Spending([agent.budget, lineageOf(past.input).budget]);
   }
 
   async start(past: Past): Promise<void> {
@@ -152,7 +152,7 @@ export class Run implements Tenant, Effects {
   }
 
   step(name: string, fn: (step: Step) => unknown, settings: StepSettings): void {
-    this.#begin({ ...settings, operation: "step", name, fn });
+    this.#begin({ operation: "step", name, fn, ...settings });
   }
 
   conversation(name: string): void {
@@ -239,17 +239,17 @@ export class Run implements Tenant, Effects {
   #finish(ending: Ending, change: Change = {}, onCommit?: () => void): void {
     if (this.#abort.reason) return;
     const { task } = this.#lease;
-    const metadata = { ...ending.metadata, usage: this.#spending.total };
+    const metadata = { usage: this.#spending.total, ...ending.metadata };
     const events = [
       ...(change.events ?? []),
       ...(ending.artifacts ?? []).map((artifact) =>
         artifactEvent(task, artifact, false, !isIncomplete(artifact)),
       ),
-      endEvent(task, this.#core.clock.now(), { ...ending, metadata }),
+      endEvent(task, this.#core.clock.now(), Object.assign({}, ending, { metadata })),
     ];
 
     this.evicted(ENDED);
-    this.#whenHeld(() => this.#lease.write({ ...change, events }).then(onCommit));
+    this.#whenHeld(() => this.#lease.write(Object.assign({}, change, { events })).then(onCommit));
   }
 
   async #complete(result: unknown): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { LonghaulError } from "../protocol/errors.ts";
-import { chosenStore, fileName, finish, type StoreFlags, storeCommand } from "./backup.ts";
+import { chosenStore, fileName, finish, type StoreFlags, storeCommand } from "./whole-store.ts";
 
 export function addExport(program: Command): void {
   storeCommand(program, "export")

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { LastingLocation } from "../archive/database.ts";
 import type { ImportKey } from "../archive/import.ts";
 import { LonghaulError } from "../protocol/errors.ts";
-import { chosenStore, fileName, finish, type StoreFlags, storeCommand } from "./backup.ts";
+import { chosenStore, fileName, finish, type StoreFlags, storeCommand } from "./whole-store.ts";
 
 export function addImport(program: Command): void {
   storeCommand(program, "import")

@@ -16,7 +16,7 @@ export interface Result {
   state: TaskState;
   /** The text of the artifacts, one to a line; with no artifacts, that of the closing message. */
   text: string;
-  /** The value of the first data part. */
+  /** The data of the artifact named `result`, or else the first data part. */
   data: unknown;
   files: Part[];
   artifacts: Artifact[];
@@ -49,7 +49,10 @@ export function resultOfTask(task: Task): Result {
   if (artifacts.length === 0 && message && !question) return { ...resultOfMessage(message), task };
 
   const text = artifacts.map(artifactText).filter(Boolean).join("\n");
-  const content = contentOf(artifacts.flatMap(({ parts }) => parts));
+  const content = {
+    ...contentOf(artifacts.flatMap(({ parts }) => parts)),
+    data: artifactData(artifacts),
+  };
   return { state, text, ...content, artifacts, question, task, message };
 }
 
@@ -69,6 +72,12 @@ export function artifactText({ parts }: Artifact): string {
   let text = "";
   for (const part of parts) text += part.text ?? "";
   return text;
+}
+
+/** What the agent returned, if that is data, and otherwise the first data that it published. */
+export function artifactData(artifacts: readonly Artifact[]): unknown {
+  const returned = artifacts.filter(({ name }) => name === "result");
+  return contentOf([...returned, ...artifacts].flatMap(({ parts }) => parts)).data;
 }
 
 export function questionIn({ state, message }: TaskStatus): Question | undefined {

@@ -12,6 +12,7 @@ import type {
   Task,
   TaskPushNotificationConfig,
 } from "../protocol/types.ts";
+import { isUuid } from "../protocol/uuid.ts";
 import type { CallOptions } from "./calls.ts";
 import { ClientError, concerning, hasCode, isInDoubt, isTransient } from "./errors.ts";
 import type { Remote } from "./remote.ts";
@@ -176,10 +177,6 @@ async function search(
   const found = await new Retries(settings, options.signal).run(look).catch(() => undefined);
   options.signal?.throwIfAborted();
   return found;
-}
-
-function isUuid(id: string): boolean {
-  return /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(id);
 }
 
 function outcomeUnknown(

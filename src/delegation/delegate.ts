@@ -6,7 +6,7 @@ import { type Delegated, DelegationError, type Try, type Verdict } from "../agen
 import { toInput } from "../agent/input.ts";
 import { check } from "../agent/options.ts";
 import type { Delegate, Script } from "../agent/script.ts";
-import { artifactText } from "../client/result.ts";
+import { artifactData, artifactText } from "../client/result.ts";
 import type { Artifact, Message } from "../protocol/types.ts";
 import type { Core } from "../tasks/core.ts";
 import { Child, type Errand, type Family } from "./child.ts";
@@ -147,7 +147,7 @@ function resultOf(script: Script, { task, message, usage }: End, agent: string):
   const texts = artifacts.map(artifactText).filter(Boolean);
   return {
     text: artifacts.length > 0 ? texts.join("\n") : text,
-    data,
+    data: artifacts.length > 0 ? artifactData(artifacts) : data,
     files,
     artifacts,
     task,

@@ -35,7 +35,10 @@ export const delegateOptions: z.ZodType<Delegation> = z.strictObject({
     (to) => [to].flat(),
     z.array(z.string().trim()).min(1, "Name at least one agent"),
   ),
-  message: z.custom<Content>((message) => message !== undefined, "Give something to send"),
+  message: z.custom<Content>(
+    (message) => [message ?? []].flat().length > 0,
+    "Give something to send",
+  ),
   skill: z.string().optional(),
   metadata: metadata.optional(),
   contextId: optionalId,

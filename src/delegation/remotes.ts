@@ -38,31 +38,32 @@ const URL_PLACE: string = "remote URL";
 /** Finds the agents that tasks delegate to. Their credentials stay here, and never reach the store. */
 export class Remotes {
   readonly #environment: Environment;
-  readonly #named: Readonly<Record<string, RemoteOptions>>;
+  readonly #named: () => Readonly<Record<string, RemoteOptions>>;
   /** So that a fan-out reads a card once. Oldest first. */
   readonly #connections: Map<string, { agent: Promise<RemoteAgent>; until: number }> = new Map();
 
-  constructor(environment: Environment, named: Readonly<Record<string, RemoteOptions>>) {
+  /** `named` is read when it is needed, since this server's own address is not known at first. */
+  constructor(environment: Environment, named: () => Readonly<Record<string, RemoteOptions>>) {
     this.#environment = environment;
     this.#named = named;
   }
 
   /** What to call an entry of `to`. Throws if it is neither a name nor a URL. */
   label(to: string): string {
-    if (Object.hasOwn(this.#named, to)) return to;
+    if (Object.hasOwn(this.#named(), to)) return to;
     // A bare word could be a host, but is far more likely a misspelt name.
     if (/[:/]/.test(to)) return shown(readAddress(to)).replace(/\/$/, "");
 
-    const names = Object.keys(this.#named).join(", ") || "none";
+    const names = Object.keys(this.#named()).join(", ") || "none";
     throw new AgentError(
       "UNKNOWN_REMOTE",
       `There is no remote agent named "${to}"`,
-      `Use a URL, or a name from the option remotes (${names})`,
+      `Use a URL, or the name of a served agent or a remote (${names})`,
     );
   }
 
   target(to: string): Intent["target"] {
-    return Object.hasOwn(this.#named, to)
+    return Object.hasOwn(this.#named(), to)
       ? { name: to }
       : { sealedUrl: this.#environment.vault.seal(URL_PLACE, to) };
   }
@@ -93,7 +94,7 @@ export class Remotes {
     if ("sealedUrl" in target)
       return { url: this.#environment.vault.unseal(URL_PLACE, target.sealedUrl) };
     this.label(target.name);
-    return this.#named[target.name] as RemoteOptions;
+    return this.#named()[target.name] as RemoteOptions;
   }
 
   #open({ url, credentials, ...options }: RemoteOptions, caller: Caller): Promise<RemoteAgent> {

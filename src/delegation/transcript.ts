@@ -34,10 +34,10 @@ export class Transcript {
   }
 
   async copied(source: Source, update: TaskArtifactUpdateEvent): Promise<TaskArtifactUpdateEvent> {
-    return {
-      ...update,
-      artifact: { ...update.artifact, parts: await this.#copy(source, update.artifact.parts) },
-    };
+    const parts = await this.#copy(source, update.artifact.parts);
+    return parts === update.artifact.parts
+      ? update
+      : { ...update, artifact: { ...update.artifact, parts } };
   }
 
   artifact({ artifact, append, lastChunk }: TaskArtifactUpdateEvent): DraftEvent {

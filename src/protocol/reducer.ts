@@ -153,7 +153,7 @@ function extend(artifact: Artifact, chunk: Artifact): Artifact {
     const last = parts.at(-1);
     // Only across the boundary: parts that were sent together stay apart.
     if (index === 0 && last && continuesText(last, part)) {
-      parts[parts.length - 1] = { ...last, text: `${last.text}${part.text}` };
+      parts[parts.length - 1] = Object.assign({}, last, { text: `${last.text}${part.text}` });
     } else if (part.text !== "" || part.metadata) {
       parts.push(part);
     }

@@ -73,7 +73,7 @@ export class Sender {
 
     return {
       [SIGNATURE_HEADER]: signature,
-      traceparent: traceparentOf(row),
+      ...(row.traceparent && { traceparent: row.traceparent }),
       "user-agent": "Longhaul",
       ...(token && { [TOKEN_HEADER]: token }),
       // A scheme with no credentials asks the server to vouch for itself.
@@ -132,9 +132,4 @@ function faultOf({ status, text }: Reply, echo: string | undefined): string | un
 /** Seconds or a date, as milliseconds from now. */
 function readRetryAfter(header: string = "", now: number): number {
   return (/^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now) || 0;
-}
-
-/** Continues the trace that gave the webhook. Without one, the task's id serves as the trace's. */
-function traceparentOf({ traceparent, taskId }: WebhookRow): string {
-  return traceparent ?? `00-${taskId.replaceAll("-", "")}-${randomBytes(8).toString("hex")}-00`;
 }

@@ -13,6 +13,7 @@ import type { Core } from "../tasks/core.ts";
 import type { Handler } from "../tasks/handler.ts";
 import type { RetentionPolicy } from "../tasks/retention.ts";
 import { Runtime } from "../tasks/runtime.ts";
+import { agentPath } from "./card.ts";
 import type { Settings } from "./options.ts";
 import { startTelemetry } from "./telemetry.ts";
 
@@ -30,10 +31,15 @@ export interface Hosting {
 export async function host(core: Core, settings: Settings): Promise<Hosting> {
   const { queues, lease, retention } = settings;
   const flushSpans = await startTelemetry(process.env);
-  const remotes = new Remotes(core, settings.remotes);
   const delegate = createDelegate(() => family);
 
   const own = settings.agents.map(agentSettings);
+  const siblings = (): [string, { url: string }][] =>
+    own.map(({ name }) => [name, { url: core.files.links.baseUrl + agentPath(name) }]);
+  const remotes = new Remotes(core, () => ({
+    ...Object.fromEntries(siblings()),
+    ...settings.remotes,
+  }));
   const routes = await findRoutes(core, remotes, settings.gateway);
   const all = [
     ...own.map((agent) => ({ agent, handler: createHandler(core, { agent, delegate, queues }) })),
@@ -49,17 +55,16 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
   const handlers = [...all.map(({ handler }) => handler), followerHandler(core, () => family)];
   const runtime = new Runtime(core, handlers, lease);
   const family: Family = { core, remotes, signals: runtime.signals, wake: () => runtime.wake() };
-  let restoreRejections: (() => void) | undefined;
 
   return {
     runtime,
     served: all.filter(({ agent }) => agents.find(({ name }) => name === agent.name) === agent),
     start() {
-      restoreRejections = ignoreStrayEndings();
+      ignoreStrayEndings();
       runtime.start(retention);
       core.scheduler.every("stop orphaned tasks", ORPHAN_POLL_MS, () => stopOrphans(family));
     },
-    stop: () => runtime.stop().then(flushSpans).finally(restoreRejections),
+    stop: () => runtime.stop().then(flushSpans),
   };
 }
 

@@ -1,10 +1,10 @@
 import { canonicalJson } from "../protocol/json.ts";
 import type { SendMessageRequest } from "../protocol/types.ts";
+import { isUuid } from "../protocol/uuid.ts";
 import type { SendRow } from "../store/rows.ts";
 import type { Principal } from "./caller.ts";
 import type { Environment } from "./core.ts";
 import type { Handler } from "./handler.ts";
-import { isUuid } from "./ids.ts";
 
 export const DEDUPLICATION_WINDOW_MS: number = 24 * 60 * 60 * 1000;
 

@@ -89,7 +89,7 @@ export function statusEvent(
 
 export function progressEvent(task: TaskRef, at: number, text: string): DraftEvent {
   const message = agentMessage(task, [{ text }]);
-  return { ...statusEvent(task, "TASK_STATE_WORKING", at, { message }), isProgress: true };
+  return { isProgress: true, ...statusEvent(task, "TASK_STATE_WORKING", at, { message }) };
 }
 
 export function usageEvent(task: TaskRef, at: number, usage: Usage | undefined): DraftEvent {

@@ -1,7 +1,7 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
+import { isUuid } from "../protocol/uuid.ts";
 import type { Vault } from "./vault.ts";
 
-const UUID: RegExp = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i;
 const TAG_LENGTH: number = 8;
 
 /** A version 7 UUID: ordered by time, so indexes grow at one end, with 74 random bits. */
@@ -12,12 +12,8 @@ export function newId(now: number): string {
 
 /** A UUID that is the same on every replay, no easier to guess than `id`, and of the same time. */
 export function derivedId(id: string, purpose: string): string {
-  const hex = createHash("sha256").update(`${id}\n${purpose}`).digest("hex");
+  const hex = hash("sha256", `${id}\n${purpose}`);
   return `${id.slice(0, 15)}${hex.slice(0, 3)}-a${hex.slice(3, 6)}-${hex.slice(6, 18)}`;
-}
-
-export function isUuid(id: string): boolean {
-  return UUID.test(id);
 }
 
 /** A UUID that ends in a tag over the rest, so any node can tell that this store issued it. */

@@ -179,7 +179,8 @@ export class Intake {
     const task = this.#newTask(send);
     const { span, stored } = anchor(method, task, trace, { "a2a.method.name": method });
     task.trace = stored;
-    const input: Message = { ...send.request.message, taskId: task.id, contextId: task.contextId };
+    const ids = { taskId: task.id, contextId: task.contextId };
+    const input: Message = Object.assign({}, send.request.message, ids);
     const checkpoints: Checkpoint[] = metadata ? [{ kind: "request", metadata }] : [];
 
     const events = [submittedEvent(task, input)];
@@ -238,7 +239,7 @@ export class Intake {
 
   #leased(task: NewTask): LeasedTask {
     const state = "TASK_STATE_WORKING";
-    return { ...task, state, question: null, version: 1, epoch: 1, crashes: 0, lifetime: 0 };
+    return { state, question: null, version: 1, epoch: 1, crashes: 0, lifetime: 0, ...task };
   }
 
   /** What the first send with this key came to. */

@@ -148,7 +148,7 @@ export class Lease {
   }
 
   async #flush(): Promise<void> {
-    const build = (): Write => ({ ...this.#buffer.send(), ifVersion: this.task.version });
+    const build = (): Write => ({ ifVersion: this.task.version, ...this.#buffer.send() });
     const outcome = await this.#core.committer.commit(this.task, build, !this.#buffer.isUrgent);
 
     if (outcome.kind === "applied") this.#confirm();

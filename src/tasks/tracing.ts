@@ -66,7 +66,7 @@ export function anchor(
   const kind = task.parentId ? SpanKind.CLIENT : SpanKind.SERVER;
   const span = tracer.startSpan(
     name,
-    { kind, attributes: { ...attributesOf(task), ...more } },
+    { kind, attributes: attributesOf(task, more) },
     contextOf(from),
   );
   const context = span.spanContext();
@@ -94,7 +94,7 @@ export function startSpan(
 ): Span {
   const options = {
     startTime: startTime === undefined ? undefined : new Date(startTime),
-    attributes: { ...attributesOf(task), ...attributes },
+    attributes: attributesOf(task, attributes),
   };
   return tracer.startSpan(name, options, contextOf(traceHeaders(task)));
 }
@@ -134,9 +134,9 @@ export function traceStatus(task: TaskRef, event: DraftEvent): void {
   span.end(new Date(at));
 }
 
-function attributesOf({ id, contextId, agent, parentId }: TaskRef): Attributes {
+function attributesOf({ id, contextId, agent, parentId }: TaskRef, more: Attributes): Attributes {
   const whose = parentId ? { "longhaul.parent_task.id": parentId } : { "gen_ai.agent.name": agent };
-  return { "a2a.task.id": id, "gen_ai.conversation.id": contextId, ...whose };
+  return { "a2a.task.id": id, "gen_ai.conversation.id": contextId, ...whose, ...more };
 }
 
 function contextOf({ traceparent = "", tracestate }: TraceHeaders): Context {

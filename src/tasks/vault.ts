@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes, scryptSync } from "node:crypto";
+import { createCipheriv, createDecipheriv, hash, randomBytes, scryptSync } from "node:crypto";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Store } from "../store/store.ts";
 
@@ -12,13 +12,13 @@ export const KEY_SETTING: string = "key";
 /** Encrypts and signs with keys derived from `LONGHAUL_SECRET`. */
 export class Vault {
   readonly #sealingKey: Buffer;
-  readonly #signingKey: Buffer;
+  readonly #signingKey: string;
 
   private constructor(secret: string, salt: string) {
     // Stretched, because people choose short secrets.
     const keys = scryptSync(secret, salt, 64);
     this.#sealingKey = keys.subarray(0, 32);
-    this.#signingKey = keys.subarray(32);
+    this.#signingKey = keys.toString("hex", 32);
   }
 
   /** Records the secret's fingerprint in a new store, and refuses any other secret from then on. */
@@ -63,7 +63,8 @@ export class Vault {
 
   /** A keyed hash in hex. One made for one purpose is worthless for another. */
   digest(purpose: string, text: string): string {
-    return createHmac("sha256", this.#signingKey).update(`${purpose}\n${text}`).digest("hex");
+    // SHA-512/256 cannot be extended, so a key in front makes it a MAC, at a third of HMAC's cost.
+    return hash("sha512-256", `${this.#signingKey}${purpose}\n${text}`);
   }
 
   #fingerprint(): string {

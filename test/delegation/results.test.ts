@@ -25,7 +25,8 @@ describe("a delegated task", () => {
         const out = step.artifact("out");
         for (const word of ["got ", task.input.text]) await out.append(word);
       });
-      await task.artifact("figures", { count: 2 });
+      await task.artifact("plan", { count: 1 });
+      await task.artifact("result", { count: 2 });
       await task.artifact("note", { raw: "aGk=", filename: "note.txt" });
     });
     let result;
@@ -42,7 +43,7 @@ describe("a delegated task", () => {
       agent: worker.url,
       task: { id, contextId },
     });
-    expect([result.artifacts.length, await result.files[0].readText()]).toEqual([3, "hi"]);
+    expect([result.artifacts.length, await result.files[0].readText()]).toEqual([4, "hi"]);
     await untilMirrors(running, task.id, [
       { state: "COMPLETED", taskId: id, operation: "job", artifacts: result.artifacts },
     ]);
@@ -94,15 +95,13 @@ describe("a delegated task", () => {
   });
 
   test("can run on the parent's own server, even when that has room for only one task", async () => {
-    let url;
-    const { wire, server } = await startServer(
+    const { wire } = await startServer(
       [
-        (task) => task.delegate("job", { to: url, message: "x" }).then(({ text }) => text),
+        (task) => task.delegate("job", { to: "worker", message: "x" }).then(({ text }) => text),
         { name: "worker", run: () => "done" },
       ],
       { limits: { runningTasks: 1 } },
     );
-    url = server.agents[1].url;
     expect(artifactText(await wire.send("go"))).toBe("done");
   });
 
@@ -227,8 +226,9 @@ describe("choosing the agent", () => {
   test.each([
     [
       { to: "serach" },
-      'no remote agent named "serach". Use a URL, or a name from the option remotes (search)',
+      'no remote agent named "serach". Use a URL, or the name of a served agent or a remote (test, search)',
     ],
+    [{ to: "search", message: [] }, "Give something to send"],
     [{ to: [] }, "Name at least one agent"],
     [{ to: "search", retries: 2 }, '"retries"'],
   ])("wrongly says what is wrong (%#)", async (options, words) => {

@@ -10,7 +10,9 @@ import { migrate } from "./migrations.ts";
 export async function openPostgres(location: PostgresLocation): Promise<Adapter> {
   const { schema } = location;
   const commit = commitFunction(schema);
-  await withClient(location, (client) => migrate(client, location, commit));
+  await withClient(location, (client) =>
+    migrate(client, location, commit).then(() => client.query("COMMIT")),
+  );
 
   const { run, close } = createPool(location);
   const hints = new Notifications(location, run);

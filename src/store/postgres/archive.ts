@@ -7,6 +7,10 @@ import { commitFunction, DURABLY, NOW } from "./commit.ts";
 import { withClient } from "./connection.ts";
 import { migrate } from "./migrations.ts";
 
+/** The other end of a pipe may be slow. Local, so that they hold behind PgBouncer. */
+const UNHURRIED: string =
+  "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0";
+
 /** Long enough for a node to look for due tasks several times. */
 const WATCH_MS: number = 1500;
 const WATCH_EVERY_MS: number = 50;
@@ -89,7 +93,8 @@ export function readPostgres<T>(
   work: (archive: PostgresArchive) => Promise<T>,
 ): Promise<T | undefined> {
   return withClient(location, async (client) => {
-    await begin(client, location, "REPEATABLE READ, READ ONLY");
+    await client.query(`BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;
+      SET LOCAL search_path = "${location.schema}"; ${UNHURRIED}`);
     // Qualified, so that a schema which this role may not use is an error and not an absence.
     const { rows } = await client.query("SELECT to_regclass($1)", [`"${location.schema}".format`]);
     return rows[0].to_regclass ? work(await archiveOf(client, location)) : undefined;
@@ -103,20 +108,12 @@ export function fillPostgres<T>(
 ): Promise<T> {
   return withClient(location, async (client) => {
     await migrate(client, location, commitFunction(location.schema));
-    await begin(client, location, "READ COMMITTED");
+    await client.query(UNHURRIED);
     const result = await work(await archiveOf(client, location));
     // Planned as the empty tables they were, the first queries would scan them.
     await client.query(`ANALYZE tasks; SELECT ${DURABLY}; COMMIT`);
     return result;
   });
-}
-
-/** Settings are local, so that they hold behind PgBouncer. The other end of a pipe may be slow. */
-async function begin(client: pg.Client, { schema }: PostgresLocation, mode: string): Promise<void> {
-  await client.query(`BEGIN ISOLATION LEVEL ${mode};
-    SET LOCAL search_path = "${schema}";
-    SET LOCAL statement_timeout = 0;
-    SET LOCAL idle_in_transaction_session_timeout = 0`);
 }
 
 async function archiveOf(client: pg.Client, location: PostgresLocation): Promise<PostgresArchive> {

@@ -173,7 +173,7 @@ interface Found {
   hasCommit: boolean;
 }
 
-/** Brings the schema up to date in one transaction. Nodes that start together take turns. */
+/** Brings the schema up to date, in a transaction for the caller to commit. Nodes that start together take turns. */
 export async function migrate(
   client: Client,
   location: PostgresLocation,
@@ -199,7 +199,6 @@ export async function migrate(
   }
 
   if (!found.hasCommit) await client.query(commit.definition);
-  await client.query("COMMIT");
 }
 
 async function inspect(

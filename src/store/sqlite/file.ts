@@ -28,6 +28,8 @@ export function openFile(path: string | undefined): SqliteFile {
     db.pragma("fullfsync = ON");
     // Removing a task removes its children, and they theirs.
     db.pragma("recursive_triggers = ON");
+    // Index pages are rewritten by batch after batch, and a checkpoint copies each only once.
+    db.pragma("wal_autocheckpoint = 4000");
     db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
     migrate(db, version);
     return { db, close };

@@ -1,5 +1,5 @@
 import { addUsage, type Usage } from "../protocol/usage.ts";
-import type { Checkpoint } from "../tasks/checkpoints.ts";
+import type { Checkpoint } from "./checkpoints.ts";
 
 /** What a task has used, by its own steps and by the tasks below it, against its budget. */
 export class Spending {
