@@ -28,9 +28,16 @@ export default defineConfig({
     projects: [
       project("main", ["{src,test,examples}/**/*.test.ts"]),
       // What must hold on every store runs again on PostgreSQL.
-      project("postgres", ["test/{store,agent,server,durability}/**/*.test.ts"], {
-        TEST_STORE: "postgres",
-      }),
+      project(
+        "postgres",
+        [
+          "test/{store,agent,server,durability}/**/*.test.ts",
+          "test/delegation/{results,people,limits}.test.ts",
+        ],
+        {
+          TEST_STORE: "postgres",
+        },
+      ),
     ],
   },
 });

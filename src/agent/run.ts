@@ -239,7 +239,7 @@ export class Run implements Tenant, Effects {
   #finish(ending: Ending, change: Change = {}, onCommit?: () => void): void {
     if (this.#abort.reason) return;
     const { task } = this.#lease;
-    const metadata = { usage: this.#spending.total, ...ending.metadata };
+    const metadata = { usage: this.#spending.closing(this.#waits.expected), ...ending.metadata };
     const events = [
       ...(change.events ?? []),
       ...(ending.artifacts ?? []).map((artifact) =>

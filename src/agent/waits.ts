@@ -56,6 +56,11 @@ export class Waits {
     return waiting > 0 && waiting === this.#replay.open && this.#replay.isAwaited;
   }
 
+  /** How many signals are still to come. */
+  get expected(): number {
+    return this.#signals.size;
+  }
+
   /** Set while the lease is being given up. */
   get parking(): Promise<unknown> | undefined {
     return this.#decision?.change.schedule ? this.#decision.written : undefined;

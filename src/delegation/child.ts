@@ -1,3 +1,4 @@
+import { DelegationError } from "../agent/delegation.ts";
 import type { Chore, Script } from "../agent/script.ts";
 import { LINEAGE_KEY, type Lineage } from "../protocol/lineage.ts";
 import type { Message, Metadata, Part } from "../protocol/types.ts";
@@ -85,6 +86,15 @@ export class Child {
   }
 
   start(to: string, errand: Errand): Promise<void> {
+    const { delegationDepth } = this.#family.core.limits;
+    if (this.#script.lineage.depth >= delegationDepth) {
+      const limit = `the limit of ${delegationDepth} (limits.delegationDepth)`;
+      throw new DelegationError(
+        `Delegating "${errand.operation}" would go deeper than ${limit}`,
+        "depth",
+        [],
+      );
+    }
     return this.#script.once(`${this.#hop}/start`, (chore) => this.#create(to, errand, chore));
   }
 
@@ -149,7 +159,8 @@ export class Child {
       kind: "intent",
       target: remotes.target(to),
       hop: this.#hop,
-      reportsCost: remainingBudget !== undefined,
+      parentHasBudget: remainingBudget !== undefined,
+      deadlineAt: parent.deadlineAt ?? undefined,
       ...{ label, operation, skill, contextId, requestMetadata, passesThrough },
       ...{ timeout, budget, connectTries, cancelTimeout, questionTimeout },
     };

@@ -60,12 +60,6 @@ export async function tryInTurn(
   errand: Errand,
 ): Promise<{ end: End; agent: string; tries: Try[] }> {
   const { operation: name, policy } = errand;
-  const { delegationDepth } = family.core.limits;
-  if (script.lineage.depth >= delegationDepth) {
-    const limit = `the limit of ${delegationDepth} (limits.delegationDepth)`;
-    throw new DelegationError(`Delegating "${name}" would go deeper than ${limit}`, "depth", []);
-  }
-
   const tries: Try[] = [];
   for (let index = 0, retries = 0; ; ) {
     const to = errand.to[index] as string;
@@ -110,7 +104,7 @@ export async function choose(
     typeof typed === "string"
       ? typed
           .toLowerCase()
-          .replace(/[^a-z]+/g, " ")
+          .replace(/[^\p{L}\p{N}]+/gu, " ")
           .trim()
       : typed;
   const schema = z.preprocess(tidy, z.enum(words));

@@ -6,6 +6,7 @@ import type { Handle } from "../client/handle.ts";
 import type { Message } from "../protocol/types.ts";
 import { derivedId } from "../tasks/ids.ts";
 import type { Journal } from "./journal.ts";
+import { isBroken } from "./setbacks.ts";
 import type { Transcript } from "./transcript.ts";
 
 export interface Dispatch {
@@ -53,6 +54,9 @@ export async function dispatch(job: Dispatch): Promise<Handle> {
       });
       throw error;
     }
+
+    // Only a refusal shows that it has not begun the work.
+    if (isBroken(error)) throw error;
 
     const mayBeOurContext = contextId !== undefined && journal.intent.contextId === undefined;
     const hasRefusedContext =

@@ -111,13 +111,14 @@ class Follower implements Tenant {
     const spell = new AbortController();
     this.#spell = spell;
     journal.hasNews = false;
+    await this.#checkForAnswer();
     await this.#checkForStop();
 
     const { stop, pause, endsAt } = journal.progress;
     const limit = stop ? Math.max(journal.intent.cancelTimeout, 1000) : endsAt - core.clock.now();
     // Time spent waiting for a person does not count.
     const cancelAlarm = core.clock.after(
-      limit + (pause ? core.clock.now() - pause.since : 0),
+      limit + (pause && !pause.isAnswered ? core.clock.now() - pause.since : 0),
       () => {
         spell.abort(new LonghaulError("TIMEOUT", "It did not answer"));
       },
@@ -135,6 +136,20 @@ class Follower implements Tenant {
     }
   }
 
+  /** The hop's time runs again from the answer, whether or not the child can be given it. */
+  async #checkForAnswer(): Promise<void> {
+    const { core, journal } = this.#kit;
+    const { pause, endsAt } = journal.progress;
+    if (!pause || pause.isAnswered || journal.answer?.report !== pause.report) return;
+
+    const waited = core.clock.now() - pause.since;
+    await journal.record({
+      pause: { ...pause, isAnswered: true },
+      endsAt: endsAt + waited,
+      setbacks: 0,
+    });
+  }
+
   async #checkForStop(): Promise<void> {
     const { core, lease, journal } = this.#kit;
     const { stop: known, phase, pause, endsAt } = journal.progress;
@@ -150,7 +165,7 @@ class Follower implements Tenant {
       if (!parent || parent.dueAt === null)
         stop = await patiently(() => stopFor(core, parent), this.#patience);
     }
-    if (!stop && !pause && endsAt <= core.clock.now()) {
+    if (!stop && (!pause || pause.isAnswered) && endsAt <= core.clock.now()) {
       const reason = `It had not finished after ${describeDuration(journal.intent.timeout)}`;
       stop = { kind: "stop", by: "its parent", verdict: "timeout", reason };
     }

@@ -42,8 +42,9 @@ export interface Intent {
   passesThrough?: boolean;
   timeout: number;
   budget?: number;
-  /** The parent has a budget, so it wants to hear of costs as they grow. */
-  reportsCost: boolean;
+  /** Then it is woken to hear of each cost. */
+  parentHasBudget: boolean;
+  deadlineAt?: number;
   connectTries: number;
   cancelTimeout: number;
   questionTimeout: number;

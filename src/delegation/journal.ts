@@ -36,7 +36,7 @@ export interface Progress {
   reports: number;
   owed?: Report;
   /** The pause that the parent is asking about. */
-  pause?: { report: number; signature: string; since: number };
+  pause?: { report: number; signature: string; since: number; isAnswered?: boolean };
   /** The last pause that was answered, which some agents go on showing. */
   answered?: string;
   stop?: Stop & { since: number };

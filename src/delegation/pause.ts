@@ -1,8 +1,10 @@
 /** A child that waits for a person. */
 
+import { hash } from "node:crypto";
 import { hasCode } from "../client/errors.ts";
 import type { Handle } from "../client/handle.ts";
 import { QUESTION_KEY, questionOf } from "../protocol/extensions.ts";
+import { textOf } from "../protocol/message.ts";
 import type { Message, Part, TaskStatus } from "../protocol/types.ts";
 import { secretPlace } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
@@ -16,9 +18,12 @@ const GRACE_MS: number = 30_000;
 const SHORTEST_POLL_MS: number = 1000;
 const LONGEST_POLL_MS: number = 60_000;
 
-/** Tells one pause from the next. A Longhaul question keeps its name when it is escalated. */
-export function signatureOf({ state, message, timestamp }: TaskStatus): string {
-  return JSON.stringify([state, questionOf(message)?.name ?? [message?.messageId, timestamp]]);
+/** Tells one pause from the next. Not by its time: some agents stamp a status whenever it is read. */
+export function signatureOf({ state, message }: TaskStatus): string {
+  return JSON.stringify([
+    state,
+    questionOf(message)?.name ?? [message?.messageId, hash("sha256", textOf(message?.parts ?? []))],
+  ]);
 }
 
 export function pauseOf(

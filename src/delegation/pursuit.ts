@@ -1,6 +1,6 @@
 import type { Verdict } from "../agent/delegation.ts";
 import type { RemoteAgent } from "../client/agent.ts";
-import { ClientError, hasCode } from "../client/errors.ts";
+import { ClientError, hasCode, tooLarge } from "../client/errors.ts";
 import type { Handle } from "../client/handle.ts";
 import { bodyOf } from "../client/mirror.ts";
 import { limitOf } from "../protocol/lineage.ts";
@@ -11,6 +11,7 @@ import { usageOf } from "../protocol/usage.ts";
 import type { Core } from "../tasks/core.ts";
 import type { DraftEvent } from "../tasks/events.ts";
 import type { Lease } from "../tasks/lease.ts";
+import { exceeds } from "../tasks/limits.ts";
 import type { Stop } from "./hop.ts";
 import type { Journal, Progress } from "./journal.ts";
 import type { Outlet } from "./outlet.ts";
@@ -28,6 +29,9 @@ export interface Kit {
   /** Carry the trace on. */
   headers: Record<string, string>;
 }
+
+/** Some agents go on showing a question while they work on its answer. */
+const ANSWERED_GRACE_MS: number = 30_000;
 
 /** When there is nothing more to do until a later time; undefined to carry on at once. */
 export type Rest = number | undefined;
@@ -51,13 +55,33 @@ export class Pursuit {
 
   /** Mirrors the child until it pauses or ends. `isFirst` if the handle is that of the send itself. */
   async follow(opened?: Handle, isFirst: boolean = false): Promise<Rest> {
-    const { core, journal, outlet, transcript } = this.#kit;
+    const { core, journal, outlet } = this.#kit;
     if (!isFirst) await outlet.recall();
     const handle = opened ?? (await this.#attach());
-    const source = this.#source;
-    let stale = journal.progress.answered;
+    const grace = new AbortController();
+    const cancelGrace =
+      journal.progress.answered &&
+      core.clock.after(
+        Math.min(journal.intent.timeout / 4, ANSWERED_GRACE_MS),
+        () => journal.progress.answered && grace.abort(),
+      );
+    try {
+      return await this.#read(handle, AbortSignal.any([this.#signal, grace.signal]));
+    } catch (error) {
+      if (!grace.signal.aborted || this.#signal.aborted) throw error;
+      // It has shown the answered question for so long that it must be asking it again.
+      await journal.record({ answered: undefined });
+      return undefined;
+    } finally {
+      if (cancelGrace) cancelGrace();
+    }
+  }
 
-    for await (const { event } of handle.updates({ signal: this.#signal, untilEnd: true })) {
+  async #read(handle: Handle, signal: AbortSignal): Promise<Rest> {
+    const { core, journal, outlet, transcript } = this.#kit;
+    const source = this.#source;
+
+    for await (const { event } of handle.updates({ signal, untilEnd: true })) {
       if (!event) continue;
       if ("artifactUpdate" in event) {
         const update = outlet.news(await transcript.copied(source, event.artifactUpdate));
@@ -70,10 +94,9 @@ export class Pursuit {
         "message" in event
           ? { state: "TASK_STATE_WORKING", message: event.message }
           : statusOf(event);
-      if (signatureOf(said) === stale) {
-        stale = undefined;
-        continue;
-      }
+      if (signatureOf(said) === journal.progress.answered) continue;
+      // A snapshot opens with a WORKING of the client's own, which shows nothing.
+      if ("statusUpdate" in event) journal.progress.answered = undefined;
 
       const status = { ...said, message: await transcript.message(source, said.message) };
       if (isTerminal(status.state) || isInterrupted(status.state)) await outlet.flush();
@@ -99,7 +122,7 @@ export class Pursuit {
   /** Passes on the parent's answer if there is one, and otherwise sees whether the child still waits. */
   async attend(pause: NonNullable<Progress["pause"]>): Promise<Rest> {
     const { core, lease, journal, reporter, transcript } = this.#kit;
-    const answer = journal.answer?.report === pause.report ? journal.answer : undefined;
+    const answer = pause.isAnswered ? journal.answer : undefined;
     const handle = await this.#attach();
     const task = handle.task as Task;
     const isStillAsking = signatureOf(task.status) === pause.signature;
@@ -107,7 +130,7 @@ export class Pursuit {
 
     const delivery = { core, mirror: lease.task, transcript, handle, signal: this.#signal };
     const refusal = answer && isStillAsking ? await deliverAnswer(delivery, answer) : undefined;
-    const endsAt = journal.progress.endsAt + core.clock.now() - pause.since;
+    const endsAt = journal.progress.endsAt + (answer ? 0 : core.clock.now() - pause.since);
     const resumed: Partial<Progress> = { pause: undefined, endsAt, setbacks: 0 };
 
     if (refusal !== undefined) {
@@ -139,12 +162,20 @@ export class Pursuit {
       if (!isTerminal(task.status.state)) throw new ClientError("TIMEOUT", "It is still running");
 
       // Nothing more is copied from a child that has sent nonsense.
-      if (verdict !== "failed") return await this.follow();
+      if (verdict !== "failed") await this.#copyTheRest();
+      if (this.#kit.journal.progress.closing) return undefined;
     } catch (error) {
       if (!hasCode(error, "TASK_NOT_FOUND")) throw error;
     }
     await reporter.conclude({ verdict, reason, isCertain: true });
     return undefined;
+  }
+
+  /** The child has certainly ended, so a failure to read its last words changes nothing. */
+  async #copyTheRest(): Promise<void> {
+    const handle = await this.#attach().catch(() => undefined);
+    if (handle?.task && isTerminal(handle.task.status.state))
+      await this.follow(handle).catch(() => {});
   }
 
   #attach(): Promise<Handle> {
@@ -163,6 +194,10 @@ export class Pursuit {
     const { core, journal, reporter } = this.#kit;
     const { reports, usage } = journal.progress;
     const since = core.clock.now();
+    const { eventBytes } = core.limits;
+    // The parent has to show it in one event of its own.
+    if (exceeds(JSON.stringify([status, refusal]), eventBytes))
+      throw tooLarge("Its question", eventBytes, "limits.eventBytes");
     const pause = { report: reports + 1, signature: signatureOf(status), since };
 
     await reporter.report(
@@ -185,32 +220,43 @@ export class Pursuit {
     journal.progress.usage = usageOf(task.metadata) ?? usage;
 
     const isOurDoing = stop && status.state === "TASK_STATE_CANCELED";
-    const verdict = isOurDoing ? stop.verdict : verdictOf(status, task.metadata);
+    const verdict = isOurDoing ? stop.verdict : this.#verdictOf(status, task.metadata);
     const reason = isOurDoing ? stop.reason : textOf(status.message?.parts ?? []);
     await reporter.conclude({ verdict, reason, status, isCertain: true });
     return undefined;
   }
 
+  #verdictOf({ state }: TaskStatus, metadata: Metadata | undefined): Verdict {
+    if (state === "TASK_STATE_COMPLETED") return "completed";
+    if (state === "TASK_STATE_REJECTED") return "rejected";
+    if (state === "TASK_STATE_CANCELED") return "canceled";
+
+    // A deadline or a budget of the child's own is its own failure, and another agent may do better.
+    const { core, journal } = this.#kit;
+    const { deadlineAt = Infinity, budget = Infinity } = journal.intent;
+    const isOurs = {
+      depth: true,
+      deadline: deadlineAt <= core.clock.now(),
+      budget: (journal.progress.usage?.cost ?? 0) > budget,
+    };
+    const limit = limitOf(metadata);
+    return limit && isOurs[limit] ? limit : "failed";
+  }
+
   /** Says whether the child has gone over its budget. */
   async #account(metadata: Metadata | undefined): Promise<boolean> {
     const { journal, reporter } = this.#kit;
-    const { budget = Infinity, reportsCost } = journal.intent;
+    const { budget = Infinity } = journal.intent;
     const usage = usageOf(metadata);
     if (!usage) return false;
 
     const hasGrown = usage.cost !== journal.progress.usage?.cost;
     journal.progress.usage = usage;
-    if (hasGrown && reportsCost) await reporter.spent(usage);
+    if (hasGrown) await reporter.spent(usage);
     return (usage.cost ?? 0) > budget && !journal.progress.stop;
   }
 }
 
 function statusOf(event: Exclude<TaskEvent, { artifactUpdate: unknown }>): TaskStatus {
   return ("task" in event ? event.task : event.statusUpdate).status;
-}
-
-function verdictOf({ state }: TaskStatus, metadata: Metadata | undefined): Verdict {
-  if (state === "TASK_STATE_COMPLETED") return "completed";
-  if (state === "TASK_STATE_REJECTED") return "rejected";
-  return state === "TASK_STATE_CANCELED" ? "canceled" : (limitOf(metadata) ?? "failed");
 }

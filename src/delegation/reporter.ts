@@ -71,8 +71,9 @@ export class Reporter {
     const checkpoints: Checkpoint[] = usage
       ? [{ kind: "spent", childId: task.id, usage }, ...more]
       : more;
+    const wakes = more.length > 0 || this.#journal.intent.parentHasBudget;
     const parent = { ...task, id: task.parentId as string };
-    await patiently(() => this.#family.signals.send(parent, checkpoints), this.#patience);
+    await patiently(() => this.#family.signals.send(parent, checkpoints, wakes), this.#patience);
   }
 
   /** Tells the parent how the hop came out, once. The mirror lives on while the child may. */

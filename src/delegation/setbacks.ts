@@ -18,6 +18,15 @@ const LONGEST_STOP_DELAY_MS: number = 10 * 60_000;
 /** How long a child that does not confirm is told again to stop. */
 const STOPPING_MS: number = 24 * 60 * 60_000;
 
+function isNonsense(error: unknown): boolean {
+  return hasCode(error, "INVALID_RESPONSE", "RESPONSE_TOO_LARGE", "INVALID_AGENT_RESPONSE");
+}
+
+/** The agent answered, with something that says nothing of what it did. */
+export function isBroken(error: unknown): boolean {
+  return isNonsense(error) || hasCode(error, "INTERNAL");
+}
+
 export function respondTo(
   error: unknown,
   intent: Intent,
@@ -30,12 +39,6 @@ export function respondTo(
     const at = now + Math.min(Math.max(backoff, retryAfterOf(error)), longest);
     return { kind: "retry", at: Math.round(by > now ? Math.min(at, by) : at) };
   };
-  const isNonsense = hasCode(
-    error,
-    "INVALID_RESPONSE",
-    "RESPONSE_TOO_LARGE",
-    "INVALID_AGENT_RESPONSE",
-  );
 
   if (phase === "unsent") {
     if (isTransient(error) && setbacks + 1 < intent.connectTries)
@@ -44,14 +47,16 @@ export function respondTo(
       return { kind: "end", verdict: "unreachable" };
     return {
       kind: "end",
-      verdict: isNonsense || hasCode(error, "INTERNAL") ? "failed" : "rejected",
+      verdict: isBroken(error) ? "failed" : "rejected",
     };
   }
 
   if (stop) {
     const isDecided = stop.verdict === "failed" || stop.verdict === "unknown";
     const verdict = isDecided ? stop.verdict : phase === "accepted" ? "unconfirmed" : "unknown";
-    if (now - stop.since > STOPPING_MS) return { kind: "end", verdict };
+    const hasLookedEnough =
+      phase === "sending" && stop.verdict === "failed" && setbacks + 1 >= SEARCHES;
+    if (hasLookedEnough || now - stop.since > STOPPING_MS) return { kind: "end", verdict };
 
     const confirmBy = stop.since + intent.cancelTimeout;
     return {
@@ -61,6 +66,8 @@ export function respondTo(
   }
 
   if (phase === "sending") {
+    // It answered the send itself, though with no task. If it has one all the same, that is stopped.
+    if (setbacks === 0 && isBroken(error)) return { kind: "stop", verdict: "failed" };
     const canResend = deduplicates && (isTransient(error) || hasCode(error, "OUTCOME_UNKNOWN"));
     return canResend || setbacks + 1 < SEARCHES
       ? retry(1000, LONGEST_DELAY_MS, endsAt)
@@ -69,5 +76,7 @@ export function respondTo(
 
   if (hasCode(error, "TASK_NOT_FOUND") && setbacks + 1 >= SEARCHES)
     return { kind: "stop", verdict: "failed" };
-  return isNonsense ? { kind: "stop", verdict: "failed" } : retry(250, LONGEST_DELAY_MS, endsAt);
+  return isNonsense(error)
+    ? { kind: "stop", verdict: "failed" }
+    : retry(250, LONGEST_DELAY_MS, endsAt);
 }

@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import type { RemoteAgent } from "../client/agent.ts";
-import { hasCode, tooLarge } from "../client/errors.ts";
+import { hasCode, isTransient, RemoteError, tooLarge } from "../client/errors.ts";
 import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
 import type { Message, Part, TaskArtifactUpdateEvent, TaskStatus } from "../protocol/types.ts";
 import type { Core } from "../tasks/core.ts";
@@ -13,6 +13,7 @@ import {
 } from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import type { Patience } from "../tasks/patience.ts";
+import { isBroken } from "./setbacks.ts";
 
 /** A message is sent with its files inside it, up to about what a default server takes. */
 const MAX_SENT_FILE_BYTES: number = 20 * 1024 * 1024;
@@ -110,7 +111,9 @@ export class Transcript {
       // Any other address is the child's choice, and this server does not go where it is sent.
       const isElsewhere =
         hasCode(error, "UNTRUSTED_ORIGIN") || /^(?!https?:)[a-z][a-z\d+.-]*:/i.test(`${part.url}`);
-      if (isElsewhere && !files.links.read(part.url)?.isExpired) return part;
+      // A link that the child itself will not serve is still what it said.
+      const isRefused = error instanceof RemoteError && !isTransient(error) && !isBroken(error);
+      if ((isElsewhere || isRefused) && !files.links.read(part.url)?.isExpired) return part;
       throw error;
     }
   }

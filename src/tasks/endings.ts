@@ -6,6 +6,7 @@ import type { Core } from "./core.ts";
 import { type Ending, endEvent } from "./events.ts";
 import type { TaskAt } from "./reading.ts";
 import type { Job } from "./scheduler.ts";
+import { readSpending } from "./spending.ts";
 import type { Worker } from "./worker.ts";
 
 const POLL_MS: number = 1000;
@@ -73,8 +74,9 @@ export class Endings {
   /** Undefined if the task had ended already. */
   async #end(task: TaskRow, ending: Ending): Promise<TaskAt | undefined> {
     const { committer, clock } = this.#core;
+    const metadata = { usage: await readSpending(this.#core, task), ...ending.metadata };
     const outcome = await committer.commit(task, () => ({
-      events: [endEvent(task, clock.now(), ending)],
+      events: [endEvent(task, clock.now(), { ...ending, metadata })],
     }));
     if (outcome.kind !== "applied") return undefined;
 

@@ -8,6 +8,7 @@ interface Load {
   events: DraftEvent[];
   checkpoints: Checkpoint[];
   bytes: number;
+  wakes?: boolean;
 }
 
 const MAX_GATHERED_BYTES: number = 4 * 1024 * 1024;
@@ -26,9 +27,10 @@ export class Signals {
     this.#worker = worker;
   }
 
-  /** Adds to the task's checkpoints and wakes it. It must cope with hearing the same thing twice. */
-  send(task: TaskRef, checkpoints: readonly Checkpoint[]): Promise<Outcome> {
+  /** Adds to the task's checkpoints. It must cope with hearing the same thing twice. */
+  send(task: TaskRef, checkpoints: readonly Checkpoint[], wakes: boolean = true): Promise<Outcome> {
     const { load, outcome } = this.#batchFor(task);
+    load.wakes ||= wakes;
     load.checkpoints.push(...checkpoints);
     for (const each of checkpoints) load.bytes += ("value" in each && each.value?.length) || 0;
     return outcome;
@@ -59,10 +61,10 @@ export class Signals {
       return {
         events,
         checkpoints,
-        schedule: checkpoints.length > 0 ? { kind: "wake" } : undefined,
+        schedule: load.wakes ? { kind: "wake" } : undefined,
       };
     });
-    if (checkpoints.length === 0) return outcome;
+    if (!load.wakes) return outcome;
 
     const lease = this.#worker.leaseOf(task.id);
     if (lease) lease.notice();

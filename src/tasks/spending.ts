@@ -1,5 +1,7 @@
-import { addUsage, type Usage } from "../protocol/usage.ts";
-import type { Checkpoint } from "./checkpoints.ts";
+import { addUsage, UNREPORTED, type Usage } from "../protocol/usage.ts";
+import type { TaskRow } from "../store/rows.ts";
+import { type Checkpoint, readCheckpoints } from "./checkpoints.ts";
+import type { Environment } from "./core.ts";
 
 /** What a task has used, by its own steps and by the tasks below it, against its budget. */
 export class Spending {
@@ -15,6 +17,11 @@ export class Spending {
 
   get total(): Usage | undefined {
     return this.#total;
+  }
+
+  /** The total of a task that ends while this many of its children have more to spend or to tell. */
+  closing(liveChildren: number): Usage | undefined {
+    return liveChildren > 0 ? addUsage(this.#total, { [UNREPORTED]: liveChildren }) : this.#total;
   }
 
   get remaining(): number | undefined {
@@ -42,4 +49,17 @@ export class Spending {
     this.#children.set(childId, addUsage(known, increase));
     return increase;
   }
+}
+
+/** What a task has run up, for one who ends it from outside. */
+export async function readSpending(
+  environment: Environment,
+  task: TaskRow,
+): Promise<Usage | undefined> {
+  const spending = new Spending([]);
+  spending.add(await readCheckpoints(environment, task.id, 0, Number.MAX_SAFE_INTEGER));
+  const children = task.hasChildren
+    ? await environment.store.families.children(task.id, { onlyLive: true })
+    : [];
+  return spending.closing(children.length);
 }

@@ -216,6 +216,13 @@ test("ids are mapped for each caller, and any other id is refused before the age
   expect(await worker.tasks()).toHaveLength(2);
 });
 
+test("an agent that cannot be used fails the task, and its address is not given away", async () => {
+  const worker = await child(() => "never");
+  const { wire } = await gateway(worker.url);
+  await worker.server.close();
+  expect(statusText(await wire.send("go"))).toMatch(/- test: could not be reached$/);
+});
+
 describe("several agents", () => {
   const named = (name, run, more) => child({ name, run, ...more });
 
@@ -295,6 +302,9 @@ describe("a rule that requires approval", () => {
 
     const [refused, approved] = [await wire.send("Pay Bob"), await wire.send("Pay Ann")];
     expect(statusText(refused)).toContain("Pay Bob");
+    await expect(wire.send("不要 yes", { taskId: refused.id })).rejects.toMatchObject({
+      code: -32602,
+    });
     expect(stateOf({ task: await wire.send("No", { taskId: refused.id }) })).toBe("REJECTED");
     expect(await worker.tasks()).toEqual([]);
     expect(artifactText(await wire.send("Yes!", { taskId: approved.id }))).toBe("paid");

@@ -138,6 +138,16 @@ describe("cost", () => {
     expect((await wire.send("yes", { taskId: id })).metadata.usage).toEqual({ tokens: 300 });
   });
 
+  test("that was run up is on a cancelled task, marked as a lower bound", async () => {
+    const worker = await child((task) => spend(task, "think", { cost: 5 }).then(forever));
+    const running = await startServer((task) =>
+      Promise.all([spender(1, worker)(task), task.ask("q", "?")]),
+    );
+    const { id } = await running.wire.send("go");
+    await untilMirrors(running, id, [{ metadata: { usage: { cost: 5 } } }]);
+    expect((await running.wire.cancel(id)).metadata.usage).toEqual({ cost: 6, unreportedTasks: 1 });
+  });
+
   test("past the budget stops the agent that spends it, is not retried, and fails each parent", async () => {
     let steps = 0;
     const worker = await child(async (task) => {

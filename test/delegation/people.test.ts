@@ -108,6 +108,20 @@ describe("a child's question", () => {
     expect(artifactText(task)).toBe("a=A,b=B,c=C");
   });
 
+  test("from an agent that stamps each read anew, and says no more than its state, is answered each time", async () => {
+    const status = () => ({ state: "TASK_STATE_INPUT_REQUIRED", timestamp: new Date().toJSON() });
+    const now = () =>
+      other.count("SendMessage") < 3
+        ? taskIn("", { status: status() })
+        : taskIn("COMPLETED", withText("done"));
+    const other = await foreign({ SendMessage: () => ({ task: now() }), GetTask: now });
+    const { wire } = await parent({ to: other.url, timeout: "8s" });
+
+    const { id } = await wire.send("go");
+    expect(stateOf({ task: await wire.send("one", { taskId: id }) })).toBe("INPUT_REQUIRED");
+    expect(artifactText(await wire.send("two", { taskId: id }))).toBe("done");
+  });
+
   test("from an agent that goes on showing it after the answer is asked once", async () => {
     const asking = taskIn("INPUT_REQUIRED");
     asking.status.message = agentSays("Sure?");

@@ -6,6 +6,7 @@ import { freePort } from "../support/ports.ts";
 import { startServer } from "../support/server.ts";
 import { artifactText, stateOf, statusText } from "../support/wire.ts";
 import {
+  agentSays,
   child,
   foreign,
   mirrors,
@@ -142,6 +143,64 @@ describe("a child that", () => {
     expect(artifactText(await wire.send("no", { taskId: (await wire.send("go")).id }))).toBe(
       "failed",
     );
+  });
+});
+
+describe("is judged rightly when it", () => {
+  test("answers the send with an error though it has begun: that task is stopped before the retry", async () => {
+    const made = () => taskIn("WORKING", { contextId: other.calls[0].params.message.contextId });
+    const other = await foreign({
+      SendMessage: () =>
+        other.count("CancelTask") > 0
+          ? { task: taskIn("COMPLETED", withText("second")) }
+          : Promise.reject(rpcError(-32603)),
+      ListTasks: () => ({ tasks: [made()] }),
+      GetTask: made,
+      CancelTask: () => taskIn("CANCELED"),
+    });
+    expect(artifactText(await (await parent({ to: other.url })).wire.send("go"))).toBe("second");
+  });
+
+  test("is lost while a person answers its question", async () => {
+    const worker = await child((task) => task.ask("q", "?"));
+    const { wire } = await parent({
+      to: worker.url,
+      timeout: "2s",
+      policy: { cancelTimeout: 10, ...THROW },
+    });
+    const { id } = await wire.send("go");
+    await worker.server.close();
+    expect(artifactText(await wire.send("yes", { taskId: id }))).toBe("unconfirmed");
+  });
+
+  test("confirms a cancel, and then cannot be read", async () => {
+    const other = await foreign({
+      SendMessage: () => ({ task: taskIn("WORKING") }),
+      GetTask: () =>
+        other.count("CancelTask") > 0 ? Promise.reject(rpcError(-32603)) : taskIn("WORKING"),
+      CancelTask: () => taskIn("CANCELED"),
+    });
+    const { wire } = await parent({ to: other.url, timeout: "2s", policy: THROW });
+    expect(artifactText(await wire.send("go"))).toBe("timeout");
+  });
+
+  test("meets a deadline of its own, which is no limit of ours", async () => {
+    const worker = await child({ deadline: 20, run: forever });
+    const { wire } = await parent({ to: [worker.url, (await backup()).url] });
+    expect(artifactText(await wire.send("go"))).toBe("backup");
+  });
+
+  test("asks a question too large to show", async () => {
+    const status = { state: "TASK_STATE_INPUT_REQUIRED", message: agentSays("x".repeat(20_000)) };
+    const other = await foreign({
+      SendMessage: () => ({ task: taskIn("", { status }) }),
+      CancelTask: () => taskIn("CANCELED"),
+    });
+    const { wire } = await parent(
+      { to: other.url, policy: THROW },
+      { limits: { eventBytes: 10_000 } },
+    );
+    expect(artifactText(await wire.send("go"))).toBe("failed,failed");
   });
 });
 

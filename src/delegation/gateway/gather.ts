@@ -40,7 +40,7 @@ export async function gather(
 
     // In the order they were named, whichever paused first.
     const waiting = [...children.keys()].flatMap((name) => asking.get(name) ?? []);
-    for (const { name } of await askTogether(script, `gather/question-${round}`, waiting))
+    for (const { name } of await askTogether(script, `gather/question-${round}`, waiting, children))
       asking.delete(name);
   }
   return ends;
@@ -51,6 +51,7 @@ async function askTogether(
   script: Script,
   name: string,
   waiting: readonly Asking[],
+  children: ReadonlyMap<string, Child>,
 ): Promise<readonly Asking[]> {
   if (waiting.length === 0) return [];
   const keys = waiting.map((each) => `"${each.name}": …`).join(", ");
@@ -72,7 +73,7 @@ async function askTogether(
     return outcome;
   }
 
-  const answers = split(script, outcome, waiting);
+  const answers = split(script, outcome, waiting, children);
   await Promise.all([...answers].map(([{ child }, answer]) => child.answer(answer)));
   return [...answers.keys()];
 }
@@ -82,6 +83,7 @@ function split(
   script: Script,
   settlement: Settlement,
   waiting: readonly Asking[],
+  children: ReadonlyMap<string, Child>,
 ): Map<Asking, Settlement> {
   const toAll = new Map(waiting.map((each) => [each, settlement]));
   if (settlement.kind !== "answer") return toAll;
@@ -89,7 +91,7 @@ function split(
   const { message } = settlement;
   const keyed = readings(toInput(message, script.reader)).find(isRecord) ?? {};
   const named = waiting.filter(({ name }) => Object.hasOwn(keyed, name));
-  if (named.length === 0) return toAll;
+  if (!Object.keys(keyed).some((key) => children.has(key))) return toAll;
 
   return new Map(
     named.map((each) => {

@@ -1,5 +1,6 @@
 /** A gateway's task: approval, then one or more hops, then whatever the agent behind it came to. */
 
+import type { Try } from "../../agent/delegation.ts";
 import { createHandler } from "../../agent/handler.ts";
 import type { Delegate, Script } from "../../agent/script.ts";
 import { OUTCOME_KEY } from "../../protocol/extensions.ts";
@@ -65,7 +66,11 @@ async function forward(
 
   if (mode !== "gather" || errand.passesThrough) {
     const { end, tries } = await tryInTurn(family, script, errand);
-    return endingOf(end, account("forward", tries));
+    const named = tries.map((each) => ({
+      ...each,
+      agent: upstreams.find(({ to }) => family.remotes.label(to) === each.agent)?.name ?? "",
+    }));
+    return endingOf(end, publicAccount(named));
   }
 
   const children = new Map(
@@ -73,6 +78,16 @@ async function forward(
   );
   await Promise.all(upstreams.map(({ name, to }) => children.get(name)?.start(to, errand)));
   return gathered(await gather(script, children), [...children.keys()]);
+}
+
+/** What went wrong on the way may name addresses and ids behind the gateway. It stays in the mirror. */
+function publicAccount(tries: readonly (Try & Pick<End, "isOwnEnding">)[]): string {
+  const told = tries.map((each) => {
+    return each.isOwnEnding || ["timeout", "unanswered"].includes(each.verdict)
+      ? each
+      : { ...each, reason: "" };
+  });
+  return account("forward", told);
 }
 
 /** The agent's own ending, unchanged, if it had one. */
@@ -106,5 +121,5 @@ function gathered(ends: ReadonlyMap<string, End>, names: readonly string[]): End
 
   const failures = results.filter(({ verdict }) => verdict !== "completed");
   if (failures.length === 0) return { state: "TASK_STATE_COMPLETED", artifacts };
-  return { state: "TASK_STATE_FAILED", reason: account("forward", failures), artifacts };
+  return { state: "TASK_STATE_FAILED", reason: publicAccount(failures), artifacts };
 }
