@@ -56,6 +56,8 @@ export interface ServeOptions {
   heartbeat?: Duration;
   /** Protects stored secrets. Default `LONGHAUL_SECRET`, then the key file beside a SQLite store. */
   secret?: string;
+  /** Opens the dashboard. Default `LONGHAUL_OPERATOR_TOKEN`, then one that follows from the secret. */
+  operatorToken?: string;
   /** Without it, every caller is anonymous. */
   authenticate?: Authenticate;
   limits?: Partial<Limits>;
@@ -118,6 +120,7 @@ const settingsSchema: z.ZodType<Settings> = z
     lease: duration.prefault("10s").refine((ms) => ms >= 100, "Use at least 100ms"),
     heartbeat: duration.prefault("15s").refine((ms) => ms > 0 && ms < 2 ** 31, "Use a few seconds"),
     secret: z.string().min(1).optional(),
+    operatorToken: z.string().min(1).optional(),
     authenticate: callback<Authenticate>().optional(),
     limits,
     remotes: remoteOptions,

@@ -12,6 +12,8 @@ import { host } from "./hosting.ts";
 import { listen } from "./http/listener.ts";
 import { openVault } from "./key.ts";
 import { createLogger } from "./logger.ts";
+import { createDesk } from "./operator/desk.ts";
+import { loginUrl } from "./operator/page.ts";
 import { type ServeOptions, type Settings, settingsFrom } from "./options.ts";
 import { Service } from "./service.ts";
 
@@ -22,6 +24,10 @@ export interface Server {
   /** Each agent, with the address that callers should use. */
   readonly agents: readonly { name: string; description: string; url: string }[];
   readonly log: Logger;
+  /** Opens the dashboard's API and the metrics. Keep it out of logs. */
+  readonly operatorToken: string;
+  /** The dashboard, with the token in the fragment, which a browser sends nowhere. */
+  readonly loginUrl: string;
   /** For operators: what became of deliveries, redrive, and key rotation. */
   readonly webhooks: Webhooks;
   /** Live tasks in the store whose agent or revision this server does not have. */
@@ -75,10 +81,12 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
     log.warn(stranded, "tasks are stranded unless another node serves this agent and revision");
   }
 
+  const desk = createDesk(runtime, services, push.webhooks, settings);
   // No task runs until the port is ours.
-  const listener = await listen(runtime, push.keys, services, settings);
+  const listener = await listen(desk, push.keys, services, settings);
   core.files.links.baseUrl = settings.publicUrl ?? listener.url;
   hosting.start();
+  desk.changes.start();
   push.outbox.start(services.map(({ agent }) => agent.name));
 
   let closing: Promise<void> | undefined;
@@ -98,6 +106,8 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
       url: (settings.publicUrl ?? listener.url) + agentPath(name),
     })),
     log,
+    operatorToken: desk.access.token,
+    loginUrl: loginUrl(settings.publicUrl ?? listener.url, desk.access.token),
     webhooks: push.webhooks,
     stranded: () => runtime.stranded(),
     close: () => (closing ??= close()),

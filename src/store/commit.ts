@@ -23,6 +23,8 @@ export interface TaskCommit {
   events: readonly string[];
   /** The status after the last of the events; absent if they are all artifact updates. */
   status?: { state: TaskState; at: number; question: string | null };
+  /** The task's total so far, if the events report one. */
+  cost?: number;
   checkpoints?: string;
   /** Forgets earlier crashes. */
   progressed?: boolean;
@@ -69,6 +71,7 @@ export interface CommitValues {
   state: TaskState | null;
   statusAt: number | null;
   question: string | null;
+  cost: number | null;
   schedule: Schedule["kind"] | "keep" | "end";
   holder: string | null;
   /** The length of the lease for `hold`, the time for `release`. */
@@ -92,6 +95,7 @@ export function commitValues(commit: TaskCommit): CommitValues {
     state: status?.state ?? null,
     statusAt: status?.at ?? null,
     question: status?.question ?? null,
+    cost: commit.cost ?? null,
     schedule: ends ? "end" : (schedule?.kind ?? "keep"),
     holder: hold?.holder ?? null,
     due: hold?.leaseMs ?? (schedule?.kind === "release" ? schedule.dueAt : null),
@@ -143,6 +147,7 @@ export function updateSql(v: Reference): { set: string; where: string } {
       state = coalesce(${v("state")}, t.state),
       status_at = coalesce(${v("statusAt")}, t.status_at),
       question = CASE WHEN ${v("state")} IS NULL THEN t.question ELSE ${v("question")} END,
+      cost = coalesce(${v("cost")}, t.cost),
       holder = CASE WHEN ${v("schedule")} IN ('keep', 'wake') THEN t.holder ELSE ${v("holder")} END,
       epoch = CASE WHEN ${v("schedule")} = 'hold' THEN t.epoch + 1 ELSE t.epoch END,
       claimed_at = CASE WHEN ${v("schedule")} = 'hold' THEN ${v("now")} ELSE t.claimed_at END,

@@ -36,6 +36,11 @@ export class FamilyQueries extends Queries {
       .execute();
   }
 
+  async hasChildren(id: string): Promise<boolean> {
+    const child = this.db.selectFrom("tasks").select("id").where("parentId", "=", id).limit(1);
+    return (await child.executeTakeFirst()) !== undefined;
+  }
+
   #setMark(id: string, hasChildren: number): Promise<unknown> {
     return this.db
       .updateTable("tasks")

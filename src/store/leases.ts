@@ -43,6 +43,8 @@ export class LeaseQueries extends Queries {
       .set({
         crashes,
         lifetime: sql`case when holder is null then lifetime else due_at - claimed_at end`,
+        recoveries: sql`case when holder is null then recoveries
+          else coalesce(recoveries, '') || cast(${now} as bigint) || ':' || (crashes + 1) || ' ' end`,
         holder: claim.holder,
         epoch: sql`epoch + 1`,
         version: sql`version + 1`,

@@ -52,6 +52,10 @@ export interface TaskRow extends NewTask {
   receivedAt: number;
   /** 1 once it has been given a webhook, so that other tasks' commits never look for one. */
   hasWebhooks: number;
+  /** The last total that it reported. */
+  cost: number | null;
+  /** `TIME:CRASHES ` for each time that it was taken over from a dead holder. */
+  recoveries: string | null;
 }
 
 /** The events of one commit, one to a line. */
@@ -148,7 +152,19 @@ export interface WebhookRow extends NewWebhook {
   attempts: string;
 }
 
+/** Something that an operator did to a task. */
+export interface ActionRow {
+  taskId: string;
+  id: string;
+  createdAt: number;
+  action: string;
+  operator: string;
+  /** In JSON, because it may hold characters that a database's text cannot. */
+  detail: string | null;
+}
+
 export interface Tables {
+  actions: ActionRow;
   blobs: BlobRow;
   blobPieces: { blobId: string; place: number; bytes: Uint8Array };
   tasks: TaskRow;

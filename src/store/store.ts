@@ -1,3 +1,4 @@
+import { ActionQueries } from "./actions.ts";
 import type { Adapter, Hints } from "./adapter.ts";
 import { BlobQueries } from "./blobs/catalogue.ts";
 import { DatabaseShelf } from "./blobs/database.ts";
@@ -10,6 +11,8 @@ import { LogQueries } from "./log.ts";
 import { RetentionQueries } from "./retention.ts";
 import { SendQueries } from "./sends.ts";
 import { SettingQueries } from "./settings.ts";
+import { StatisticQueries } from "./statistics.ts";
+import { SurveyQueries } from "./survey.ts";
 import { TaskQueries } from "./tasks.ts";
 import { WebhookQueries } from "./webhooks.ts";
 
@@ -26,6 +29,9 @@ export class Store {
   readonly webhooks: WebhookQueries;
   readonly deliveries: DeliveryQueries;
   readonly families: FamilyQueries;
+  readonly survey: SurveyQueries;
+  readonly statistics: StatisticQueries;
+  readonly actions: ActionQueries;
   readonly hints: Hints | undefined;
   readonly #adapter: Adapter;
 
@@ -41,6 +47,9 @@ export class Store {
     this.webhooks = new WebhookQueries(adapter);
     this.deliveries = new DeliveryQueries(adapter);
     this.families = new FamilyQueries(adapter);
+    this.survey = new SurveyQueries(adapter);
+    this.statistics = new StatisticQueries(adapter);
+    this.actions = new ActionQueries(adapter);
     this.hints = adapter.hints;
     this.#adapter = adapter;
   }

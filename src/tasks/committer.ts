@@ -1,14 +1,22 @@
+import { usageOf } from "../protocol/usage.ts";
 import type { Commit, Outcome, ReplyCommit, TaskCommit, WebhookCommit } from "../store/commit.ts";
 import type { Checkpoint } from "./checkpoints.ts";
 import type { Environment } from "./core.ts";
-import { type DraftEvent, numbered, type TaskRef } from "./events.ts";
+import { type DraftEvent, numbered, parseEvent, type TaskRef } from "./events.ts";
 import type { Feeds } from "./feeds.ts";
 import { about, traceStatus } from "./tracing.ts";
 
 /** A commit before its payloads are laid out for the store. */
-export interface Write extends Omit<TaskCommit, "taskId" | "events" | "status" | "checkpoints"> {
+export interface Write
+  extends Omit<TaskCommit, "taskId" | "events" | "status" | "cost" | "checkpoints"> {
   events: readonly DraftEvent[];
   checkpoints?: readonly Checkpoint[];
+}
+
+/** Called on the write path, so it must be quick, and must not throw. */
+export interface CommitObserver {
+  applied(task: TaskRef, write: Write): void;
+  batched(milliseconds: number, hasFailed: boolean): void;
 }
 
 interface Waiting {
@@ -23,6 +31,8 @@ interface Waiting {
 const CHUNK_DELAY_MS: number = 2;
 const MAX_BATCH_COMMITS: number = 1000;
 const MAX_BATCH_BYTES: number = 16 * 1024 * 1024;
+/** A child may report any number, and a sum of costs must not overflow. */
+const MAX_COST: number = 1e15;
 
 /**
  * The one write path. Commits from all tasks share a transaction and an fsync, and nobody is
@@ -31,6 +41,7 @@ const MAX_BATCH_BYTES: number = 16 * 1024 * 1024;
 export class Committer {
   /** Called when a commit has made a webhook due. */
   onWebhooksDue: () => void = () => {};
+  observer: CommitObserver | undefined;
   readonly #environment: Environment;
   readonly #feeds: Feeds;
   #waiting: Waiting[] = [];
@@ -119,10 +130,13 @@ export class Committer {
       return false;
     });
 
+    const startedAt = performance.now();
     try {
       const outcomes = (await this.#environment.store.commit(commits)).values();
+      this.observer?.batched(performance.now() - startedAt, false);
       for (const waiting of batch.values()) waiting.settle(outcomes.next().value as Outcome);
     } catch (error) {
+      this.observer?.batched(performance.now() - startedAt, true);
       for (const waiting of batch.values()) waiting.fail(error);
     }
   }
@@ -140,6 +154,7 @@ export class Committer {
     });
     const last = write.events.findLast((event) => event.status);
     if (last) traceStatus(task, last);
+    this.observer?.applied(task, write);
 
     if (write.events.length === 0) return;
     if (!write.create) store.hints?.announce(task.id);
@@ -161,8 +176,20 @@ function layOut(taskId: string, write: Write): TaskCommit {
     taskId,
     events: events.map((event) => event.json),
     status: events.findLast((event) => event.status)?.status,
+    cost: costOf(events),
     checkpoints: checkpoints?.length ? JSON.stringify(checkpoints) : undefined,
   });
+}
+
+/** The last total among the events. Only a status that mentions usage is parsed. */
+function costOf(events: readonly DraftEvent[]): number | undefined {
+  for (let index = events.length - 1; index >= 0; index--) {
+    const draft = events[index] as DraftEvent;
+    const event = draft.status && draft.json.includes('"usage":{') && parseEvent(draft);
+    const usage = event && "statusUpdate" in event && usageOf(event.statusUpdate.metadata);
+    if (usage && usage.cost !== undefined) return Math.min(usage.cost, MAX_COST);
+  }
+  return undefined;
 }
 
 function sizeOf(commit: Commit): number {

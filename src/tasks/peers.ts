@@ -8,12 +8,17 @@ const POLL_MS: number = 500;
  * Brings what other nodes commit to this node's subscribers and runs. Hints make it quick; the
  * poll makes it certain.
  */
-export function followPeers({ store, feeds, scheduler }: Core, worker: Worker): void {
+export function followPeers(
+  { store, feeds, scheduler }: Core,
+  worker: Worker,
+  onHint: (taskId: string) => void,
+): void {
   if (!store.hints) return;
 
   store.hints.listen((taskId) => {
     worker.leaseOf(taskId)?.notice();
     feeds.catchUp(taskId);
+    onHint(taskId);
   });
 
   scheduler.every("follow other nodes", POLL_MS, async () => {

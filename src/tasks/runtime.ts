@@ -19,19 +19,21 @@ export interface Stranded extends Queue {
 
 /** One node's task machinery, started and stopped as a whole. */
 export class Runtime {
+  /** Called when another node says that it has changed a task. Any such hint may be lost. */
+  onHint: (taskId: string) => void = () => {};
   readonly core: Core;
+  readonly handlers: readonly Handler[];
   readonly answers: Answers;
   readonly endings: Endings;
   readonly signals: Signals;
   readonly retention: Retention;
   readonly #worker: Worker;
-  readonly #agents: readonly string[];
   #isStopping: boolean = false;
 
   constructor(core: Core, handlers: readonly Handler[], leaseMs: number) {
     this.core = core;
+    this.handlers = handlers;
     this.#worker = new Worker(core, handlers, leaseMs);
-    this.#agents = handlers.map((handler) => handler.agent);
     this.retention = new Retention(core);
     this.signals = new Signals(core, this.#worker);
     this.answers = new Answers(core, this.#worker);
@@ -40,6 +42,11 @@ export class Runtime {
 
   get isStopping(): boolean {
     return this.#isStopping;
+  }
+
+  /** How many tasks this node holds. */
+  get running(): number {
+    return this.#worker.runningTasks().length;
   }
 
   /** A task has been put in the store's queue. */
@@ -52,11 +59,14 @@ export class Runtime {
   }
 
   start(policies: readonly RetentionPolicy[]): void {
-    this.retention.start(policies, this.#agents);
+    this.retention.start(
+      policies,
+      this.handlers.map((handler) => handler.agent),
+    );
     this.core.files.start(this.core.scheduler);
     this.endings.start();
     this.#worker.start();
-    followPeers(this.core, this.#worker);
+    followPeers(this.core, this.#worker, (taskId) => this.onHint(taskId));
     this.core.scheduler.every("forget old sends", SWEEP_MS, () => sweepSends(this.core));
   }
 

@@ -48,9 +48,15 @@ export class Gate {
     return this.#settings.publicUrl ?? `http://${request.headers.host}`;
   }
 
-  async identify({ headers }: IncomingMessage): Promise<Principal> {
+  /** The request may be from another machine. */
+  isExposed({ headers }: IncomingMessage): boolean {
+    return !this.#isLocal || Object.keys(headers).some(isFromProxy);
+  }
+
+  async identify(request: IncomingMessage): Promise<Principal> {
+    const { headers } = request;
     const { authenticate } = this.#settings;
-    if (!authenticate) return anonymous(!this.#isLocal || Object.keys(headers).some(isFromProxy));
+    if (!authenticate) return anonymous(this.isExposed(request));
 
     const caller = await authenticate({ headers });
     if (!caller) throw new ProtocolError("UNAUTHENTICATED", "Credentials are missing or not valid");

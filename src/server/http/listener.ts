@@ -2,8 +2,9 @@ import { type AddressInfo, isIPv6, type Socket } from "node:net";
 import Fastify, { type FastifyInstance } from "fastify";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import { JWKS_PATH, type SigningKeys } from "../../push/keys.ts";
-import type { Runtime } from "../../tasks/runtime.ts";
 import { agentPath } from "../card.ts";
+import type { Desk } from "../operator/desk.ts";
+import { routeOperators } from "../operator/routes.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
 import { Exchange } from "./exchange.ts";
@@ -25,12 +26,12 @@ export interface Listener {
 }
 
 export async function listen(
-  runtime: Runtime,
+  desk: Desk,
   keys: SigningKeys,
   services: readonly Service[],
   settings: Settings,
 ): Promise<Listener> {
-  const app = createApp(runtime, keys, services, settings);
+  const app = createApp(desk, keys, services, settings);
   const sockets = new Set<Socket>();
   app.server.on("connection", (socket: Socket) => {
     sockets.add(socket.once("close", () => sockets.delete(socket)));
@@ -53,11 +54,12 @@ export async function listen(
 }
 
 function createApp(
-  runtime: Runtime,
+  desk: Desk,
   keys: SigningKeys,
   services: readonly Service[],
   settings: Settings,
 ): FastifyInstance {
+  const { runtime } = desk;
   const gate = new Gate(settings);
   const exchange = new Exchange(runtime.core, gate, settings.heartbeat);
   const app = Fastify({
@@ -89,6 +91,7 @@ function createApp(
 
   const site: Site = { app, exchange, gate, settings };
   routeHealth(app, runtime);
+  routeOperators(site, desk);
   routeFiles(app, runtime.core.files);
   app.get(JWKS_PATH, () => keys.published());
   routeAgent(site, "", services[0] as Service);

@@ -161,7 +161,8 @@ export interface WebhookReport {
 
 export interface WebhookAttempt {
   at: number;
-  generation: number;
+  /** Absent for the ownership challenge. */
+  generation?: number;
   status?: number;
   error?: string;
 }
@@ -180,7 +181,7 @@ export interface TaskExport extends TaskDetail {
   events: TaskEvent[];
 }
 
-/** `GET tasks/ID/tree`: the whole tree that the task is in, as far as this store knows it. */
+/** `GET tasks/ID/tree`: the task and all below it, as far as this store knows. A mirror gives its parent's. */
 export interface TreeNode {
   /** A task here, or the mirror of a hop. Either opens with `tasks/ID`. */
   id: string;
@@ -270,7 +271,13 @@ export interface CancelAction {
   reason?: string;
 }
 
-/** What an action gives. `POST tasks/ID/retry` takes `{}`, and gives the new task. */
+/** `POST tasks/ID/retry` gives the new task. A task is retried once: a second time is 409. */
+export interface RetryAction {
+  /** Operations to run again although the task went on after they failed. */
+  rerun?: string[];
+}
+
+/** What an action gives. */
 export interface Acted {
   taskId: string;
   generation: number;

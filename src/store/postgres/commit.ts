@@ -61,7 +61,7 @@ export function commitFunction(schema: string): CommitFunction {
       FOR c IN SELECT * FROM json_to_recordset(batch) AS batch(
         place integer, kind text, "taskId" text, "ifVersion" bigint, "ifQuestion" text,
         "eventCount" integer, state text, "statusAt" bigint, question text, schedule text,
-        holder text, due bigint, progressed integer, agent text, revision text, owner text,
+        cost double precision, holder text, due bigint, progressed integer, agent text, revision text, owner text,
         caller text, "contextId" text, "createdAt" bigint, "deadlineAt" bigint,
         "partialArtifacts" text, "parentId" text, trace text, "sendKey" text, "secretName" text, sealed text,
         "webhookId" text, origin text, "webhookSealed" text, traceparent text, "webhookLimit" bigint,

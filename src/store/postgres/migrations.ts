@@ -38,11 +38,14 @@ const MIGRATIONS: readonly string[] = [
     sent_at bigint NOT NULL,
     received_at bigint NOT NULL,
     has_webhooks integer NOT NULL DEFAULT 0,
-    has_children integer NOT NULL
+    has_children integer NOT NULL,
+    cost double precision,
+    recoveries text
   ) WITH (fillfactor = 85, autovacuum_vacuum_scale_factor = 0.02);
   CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
   CREATE INDEX tasks_by_context ON tasks (context_id, status_at, id);
+  CREATE INDEX tasks_recent ON tasks (status_at, id);
   CREATE INDEX tasks_due ON tasks (agent, revision, due_at) WHERE due_at IS NOT NULL;
   CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
   CREATE INDEX tasks_orphaning ON tasks (id) WHERE has_children = 1 AND due_at IS NULL;
@@ -102,6 +105,16 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX webhooks_due ON webhooks (agent, origin, due_at) WHERE due_at IS NOT NULL;
   CREATE INDEX webhooks_given_up ON webhooks (task_id, id) WHERE gave_up_at IS NOT NULL;
 
+  CREATE TABLE actions (
+    task_id text COLLATE "C" NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    created_at bigint NOT NULL,
+    action text NOT NULL,
+    operator text NOT NULL,
+    detail text,
+    PRIMARY KEY (task_id, id)
+  );
+
   CREATE TABLE sends (
     key text COLLATE "C" PRIMARY KEY,
     kind text NOT NULL,
@@ -150,6 +163,7 @@ const MIGRATIONS: readonly string[] = [
     DELETE FROM events WHERE task_id = old.id;
     DELETE FROM checkpoints WHERE task_id = old.id;
     DELETE FROM webhooks WHERE task_id = old.id;
+    DELETE FROM actions WHERE task_id = old.id;
     DELETE FROM tasks WHERE parent_id = old.id;
     UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
     RETURN NULL;

@@ -35,11 +35,14 @@ const MIGRATIONS: readonly string[] = [
     sent_at INTEGER NOT NULL,
     received_at INTEGER NOT NULL,
     has_webhooks INTEGER NOT NULL DEFAULT 0,
-    has_children INTEGER NOT NULL
+    has_children INTEGER NOT NULL,
+    cost REAL,
+    recoveries TEXT
   ) STRICT;
   CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
   CREATE INDEX tasks_by_context ON tasks (context_id, owner, agent, status_at, id);
+  CREATE INDEX tasks_recent ON tasks (status_at, id);
   CREATE INDEX tasks_due ON tasks (agent, revision, due_at) WHERE due_at IS NOT NULL;
   CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
   CREATE INDEX tasks_orphaning ON tasks (id) WHERE has_children = 1 AND due_at IS NULL;
@@ -94,6 +97,16 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX webhooks_due ON webhooks (agent, origin, due_at) WHERE due_at IS NOT NULL;
   CREATE INDEX webhooks_given_up ON webhooks (task_id, id) WHERE gave_up_at IS NOT NULL;
 
+  CREATE TABLE actions (
+    task_id TEXT NOT NULL,
+    id TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    operator TEXT NOT NULL,
+    detail TEXT,
+    PRIMARY KEY (task_id, id)
+  ) STRICT;
+
   CREATE TABLE sends (
     key TEXT NOT NULL PRIMARY KEY,
     kind TEXT NOT NULL,
@@ -138,6 +151,7 @@ const MIGRATIONS: readonly string[] = [
     DELETE FROM events WHERE task_id = old.id;
     DELETE FROM checkpoints WHERE task_id = old.id;
     DELETE FROM webhooks WHERE task_id = old.id;
+    DELETE FROM actions WHERE task_id = old.id;
     DELETE FROM tasks WHERE parent_id = old.id;
     UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
   END;
