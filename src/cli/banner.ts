@@ -1,22 +1,20 @@
-import { CARD_PATH, PROTOCOL_VERSION } from "../protocol/card.ts";
 import type { Server } from "../server/serve.ts";
+import { commandLine } from "./invocation.ts";
 
 /** What is being served, and what to try first. */
 export function banner({ url, agents }: Server): string {
   const width = Math.max(...agents.map(({ name }) => name.length));
-  const first = agents[0]?.url;
-  const message = { messageId: "1", role: "ROLE_USER", parts: [{ text: "hello" }] };
+  const first = ["-a", agents[0]?.url ?? url];
 
   return [
     `Longhaul is listening on ${url}`,
     "",
     ...agents.map((agent) => `  ${agent.name.padEnd(width)}  ${agent.url}`),
     "",
-    "Try:",
-    `  curl ${first}${CARD_PATH}`,
-    `  curl -N ${first}/message:stream \\`,
-    `    -H 'A2A-Version: ${PROTOCOL_VERSION}' -H 'Content-Type: application/json' \\`,
-    `    -d '${JSON.stringify({ message })}'`,
+    "Try, in another terminal:",
+    `  ${commandLine("send", ...first, "--text", "hello")}`,
+    `  ${commandLine("task", "list", ...first)}`,
+    `  ${commandLine("card", "get", ...first)}`,
     "",
   ].join("\n");
 }

@@ -1,29 +1,42 @@
 #!/usr/bin/env node
-import { createRequire } from "node:module";
-import { Command } from "commander";
+import { Command, CommanderError } from "commander";
 import { explain } from "../protocol/errors.ts";
-import { addBackup } from "./backup.ts";
-import { addExport } from "./export.ts";
-import { addImport } from "./import.ts";
-import { addServe } from "./serve.ts";
+import { withVersion } from "./invocation.ts";
+import { isUsageError, refuseUsage } from "./session/failure.ts";
 
-const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+type AddCommand = (program: Command) => void;
 
-const program: Command = new Command("longhaul")
-  .description("A durable runtime for long-running A2A tasks")
-  .version(version)
-  // The value of a misspelt option may be a URL with a password in it.
-  .configureOutput({
-    outputError: (text, write) => write(text.replace(/(unknown option '[^=']*)=.*'/, "$1'")),
-  });
-addServe(program);
-addBackup(program);
-addExport(program);
-addImport(program);
+/** Only the command that was named is loaded, so a client command never loads the server. */
+const COMMANDS: ReadonlyMap<string, () => Promise<AddCommand>> = new Map([
+  ["serve", async () => (await import("./serve.ts")).addServe],
+  ["send", async () => (await import("./send/send.ts")).addSend],
+  ["task", async () => (await import("./task/task.ts")).addTask],
+  ["card", async () => (await import("./card/get.ts")).addCard],
+  ["config", async () => (await import("./config/show.ts")).addConfig],
+  ["backup", async () => (await import("./backup.ts")).addBackup],
+  ["export", async () => (await import("./export.ts")).addExport],
+  ["import", async () => (await import("./import.ts")).addImport],
+]);
+
+const program: Command = withVersion(new Command("longhaul"))
+  .description("A durable runtime for long-running A2A tasks, and a client for any A2A agent")
+  // Otherwise `--text -v` would print the version.
+  .enablePositionalOptions()
+  .exitOverride()
+  .configureOutput({ outputError: () => {} });
 
 try {
+  const named = COMMANDS.get(process.argv[2] ?? "");
+  for (const load of named ? [named] : COMMANDS.values()) (await load())(program);
   await program.parseAsync();
 } catch (error) {
-  console.error(`longhaul: ${explain(error).replace(/\s*\n\s*/g, " ")}`);
-  process.exit(1);
+  if (error instanceof CommanderError && /help|version/.test(error.code)) {
+    // Help that nobody asked for stands in for a missing command.
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else if (isUsageError(error)) {
+    process.exitCode = refuseUsage(error);
+  } else {
+    console.error(`longhaul: ${explain(error).replace(/\s*\n\s*/g, " ")}`);
+    process.exit(1);
+  }
 }

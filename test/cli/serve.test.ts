@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { runCli, spawnServer } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
 import { artifactText, refusal, stateOf, statusText } from "../support/wire.ts";
+import { caller } from "./caller.ts";
 
 const DATABASE = ".longhaul/tasks.db";
 
@@ -261,14 +262,10 @@ describe("the process", () => {
     expect((await kill("SIGTERM")).code).toBe(0);
   });
 
-  test("prints requests that work as they stand", async () => {
+  test("prints commands that work as they stand", async () => {
     const { output } = await project().serve();
-    const [card, stream] = output.stdout.match(/(?<=curl (-N )?)http\S+/g);
-    const headers = [...output.stdout.matchAll(/-H '(.+?): (.+?)'/g)].map((each) => each.slice(1));
-    const [, body] = /-d '(.+)'/.exec(output.stdout);
-
-    expect((await (await fetch(card)).json()).name).toBe("echo");
-    const response = await fetch(stream, { method: "POST", headers, body });
-    expect(await response.text()).toContain("TASK_STATE_COMPLETED");
+    const [, lines] = output.stdout.split("Try, in another terminal:");
+    const { stdout } = await caller().paste(`set -e${lines}`);
+    expect(stdout).toMatch(/State: COMPLETED\n.* {2}hello\n.*Total: 1\nName: echo\n/s);
   });
 });

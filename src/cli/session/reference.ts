@@ -1,0 +1,40 @@
+/** What `--agent-card` names: an agent's address, or a card in a file. */
+
+import { existsSync, statSync } from "node:fs";
+import { readAddress } from "../../client/address.ts";
+import type { Discovery } from "../../client/discovery.ts";
+import { readCard } from "../../protocol/card-defects.ts";
+import { LonghaulError } from "../../protocol/errors.ts";
+import { pathOf, readJson, readText, unquoted } from "../user-file.ts";
+
+export type Reference = { url: URL } | { path: string };
+
+export function readReference(typed: string): Reference {
+  const text = unquoted(typed);
+  const path = pathOf(typed);
+  const looksLikePath = /^(file:|\.{0,2}[/\\]|~|[a-z]:[/\\])|^[^/:]+\.json$/i.test(text);
+  if (looksLikePath || (existsSync(path) && statSync(path).isFile())) return { path };
+  // A URL parser would read a port by itself as an IPv4 address.
+  return { url: readAddress(text.replace(/^:?(\d{1,5})(?=$|\/)/, "localhost:$1")) };
+}
+
+export function isSameAgent(one: string, other: string): boolean {
+  const place = (reference: Reference): string =>
+    "url" in reference ? reference.url.origin : reference.path;
+  return place(readReference(one)) === place(readReference(other));
+}
+
+export async function readCardFile(path: string): Promise<Discovery> {
+  const failing = (code: string) => (cause: LonghaulError) => {
+    throw new LonghaulError(code, cause.message, { hint: cause.hint, cause });
+  };
+  const raw = await readText(path, "The card")
+    .then((text) => readJson(text, `The card ${path}`))
+    .catch(failing(existsSync(path) ? "CARD_INVALID" : "CARD_NOT_FOUND"));
+
+  const reading = readCard(raw);
+  if (reading) return { ...reading, cardUrl: path, raw, warnings: [] };
+  throw new LonghaulError("CARD_INVALID", `${path} is JSON, but not an agent card`, {
+    hint: "A card has a name, skills and supportedInterfaces",
+  });
+}

@@ -1,0 +1,80 @@
+/** Filling in the flags that were not given, from the environment and from `.env` files (§8.3). */
+
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { parseEnv } from "node:util";
+import type { Command, Option } from "commander";
+import { readText } from "../user-file.ts";
+import { usageError } from "./failure.ts";
+import { isSameAgent } from "./reference.ts";
+
+/** These may hold credentials. */
+export const SECRET_FLAGS: readonly string[] = ["--bearer", "--api-key", "--svc-param"];
+
+interface Source {
+  name: string;
+  values: Readonly<Record<string, string | undefined>>;
+  isFile?: boolean;
+}
+
+export function variableOf(option: Option): string {
+  return `A2ACLI_${option.name().toUpperCase().replaceAll("-", "_")}`;
+}
+
+export function settingsOf(command: Command): Option[] {
+  return command.options.filter((option) => "isSetting" in option);
+}
+
+/** Afterwards, `getOptionValueSource` gives "cli", "environment", a file's path, or nothing. */
+export async function applySettings(command: Command): Promise<void> {
+  const unset = (): Option[] =>
+    settingsOf(command).filter((each) => !command.getOptionValueSource(each.attributeName()));
+
+  const apply = ({ name, values, isFile }: Source): void => {
+    // A file that names an agent holds the credentials for that agent, and for no other.
+    const [own, chosen] = [values.A2ACLI_AGENT_CARD, command.getOptionValue("agentCard")];
+    const isForAnother = isFile && own && chosen && !isSameAgent(own, chosen);
+
+    for (const option of unset()) {
+      const text = values[variableOf(option)];
+      if (!text || (isForAnother && SECRET_FLAGS.includes(option.long as string))) continue;
+      command.setOptionValueWithSource(option.attributeName(), read(option, text, name), name);
+    }
+  };
+
+  apply({ name: "environment", values: process.env });
+  const local = command.getOptionValue("config") ?? nearestFile(process.cwd());
+  const global = join(homedir(), ".config", "a2a-cli", ".env");
+  for (const path of [local, isFile(global) ? global : undefined]) {
+    if (path === undefined) continue;
+    const values = parseEnv(await readText(path, "The settings file")) as Source["values"];
+    apply({ name: path, values, isFile: true });
+  }
+}
+
+function read(option: Option, text: string, source: string): unknown {
+  try {
+    return option.isBoolean() ? yesOrNo(text) : (option.parseArg?.(text, undefined) ?? text);
+  } catch (error) {
+    const { message, hint } = error as { message: string; hint?: string };
+    throw usageError(`${message} (${variableOf(option)}, from ${source})`, hint);
+  }
+}
+
+function yesOrNo(text: string): boolean {
+  if (/^\s*(1|true|yes|on)\s*$/i.test(text)) return true;
+  if (/^\s*(0|false|no|off)\s*$/i.test(text)) return false;
+  throw usageError(`A switch is ${JSON.stringify(text)}`, "Use true or false");
+}
+
+function nearestFile(folder: string): string | undefined {
+  const path = join(folder, ".env");
+  if (isFile(path)) return path;
+  return dirname(folder) === folder ? undefined : nearestFile(dirname(folder));
+}
+
+/** A Python environment is often a folder named `.env`. */
+function isFile(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+}
