@@ -2,21 +2,25 @@
 import { Command, CommanderError } from "commander";
 import { explain } from "../protocol/errors.ts";
 import { withVersion } from "./invocation.ts";
-import { isUsageError, refuseUsage } from "./session/failure.ts";
+import { isUsageError, problemIn, refuseUsage } from "./session/failure.ts";
 
-type AddCommand = (program: Command) => void;
+type Commands = Readonly<Record<string, () => Promise<(program: Command) => void>>>;
 
-/** Only the command that was named is loaded, so a client command never loads the server. */
-const COMMANDS: ReadonlyMap<string, () => Promise<AddCommand>> = new Map([
-  ["serve", async () => (await import("./serve.ts")).addServe],
-  ["send", async () => (await import("./send/send.ts")).addSend],
-  ["task", async () => (await import("./task/task.ts")).addTask],
-  ["card", async () => (await import("./card/get.ts")).addCard],
-  ["config", async () => (await import("./config/show.ts")).addConfig],
-  ["backup", async () => (await import("./backup.ts")).addBackup],
-  ["export", async () => (await import("./export.ts")).addExport],
-  ["import", async () => (await import("./import.ts")).addImport],
-]);
+/** These run a server or work on its store. Any failure of theirs is one line, and exit code 1. */
+const SERVER_COMMANDS: Commands = {
+  serve: async () => (await import("./serve.ts")).addServe,
+  backup: async () => (await import("./backup.ts")).addBackup,
+  export: async () => (await import("./export.ts")).addExport,
+  import: async () => (await import("./import.ts")).addImport,
+};
+
+/** These call an agent, and fail as the A2A CLI specification says. */
+const CLIENT_COMMANDS: Commands = {
+  send: async () => (await import("./send/send.ts")).addSend,
+  task: async () => (await import("./task/task.ts")).addTask,
+  card: async () => (await import("./card/get.ts")).addCard,
+  config: async () => (await import("./config/show.ts")).addConfig,
+};
 
 const program: Command = withVersion(new Command("longhaul"))
   .description("A durable runtime for long-running A2A tasks, and a client for any A2A agent")
@@ -25,18 +29,24 @@ const program: Command = withVersion(new Command("longhaul"))
   .exitOverride()
   .configureOutput({ outputError: () => {} });
 
+const name: string = process.argv[2] ?? "";
+const commands: Commands = { ...SERVER_COMMANDS, ...CLIENT_COMMANDS };
+
 try {
-  const named = COMMANDS.get(process.argv[2] ?? "");
-  for (const load of named ? [named] : COMMANDS.values()) (await load())(program);
+  // Only the command that was named is loaded, so a client command never loads the server.
+  for (const [each, load] of Object.entries(commands)) {
+    if (each === name || !Object.hasOwn(commands, name)) (await load())(program);
+  }
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError && /help|version/.test(error.code)) {
     // Help that nobody asked for stands in for a missing command.
     process.exitCode = error.exitCode === 0 ? 0 : 2;
-  } else if (isUsageError(error)) {
+  } else if (isUsageError(error) && !Object.hasOwn(SERVER_COMMANDS, name)) {
     process.exitCode = refuseUsage(error);
   } else {
-    console.error(`longhaul: ${explain(error).replace(/\s*\n\s*/g, " ")}`);
+    const problem = error instanceof CommanderError ? problemIn(error) : explain(error);
+    console.error(`longhaul: ${problem.replace(/\s*\n\s*/g, " ")}`);
     process.exit(1);
   }
 }

@@ -107,7 +107,7 @@ describe("errors", () => {
   test.each([
     ["task get", "task get --help"],
     ["task get t --timeout 30", "30s"],
-    ["task get t --baerer=sesame", "--bearer"],
+    ["task get t --baerer=sesame", "'--baerer'"],
     ["task fetch t", "task --help"],
     ["task list --status done", "completed"],
     ["card get", "A2ACLI_AGENT_CARD"],
@@ -188,12 +188,12 @@ describe("credentials", () => {
 
 describe("settings", () => {
   test("come from a flag, the environment, the local file and the global one, in that order", async () => {
-    const names = ["TASK_ID", "CONTEXT_ID", "INTERFACE_URL", "BEARER"].map((x) => `A2ACLI_${x}`);
+    const names = ["TASK_ID", "CONTEXT_ID", "AGENT_CARD", "BEARER"].map((x) => `A2ACLI_${x}`);
     const file = (count, value) => names.slice(0, count).map((name) => `${name}="${value}"\r\n`);
     const user = caller(undefined, { ".env": `\ufeff${file(3, "local").join("")}` });
     const global = join(user.home, ".config/a2a-cli/.env");
     mkdirSync(join(global, ".."), { recursive: true });
-    writeFileSync(global, file(4, "global").join(""));
+    writeFileSync(global, `${file(2, "global").join("")}A2ACLI_BEARER=sesame`);
 
     const env = { A2ACLI_TASK_ID: "env", A2ACLI_CONTEXT_ID: "env" };
     const shown = await user.json("config show --task-id flag", { env });

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { forever, gate } from "../support/gate.ts";
@@ -153,6 +154,15 @@ describe("leaving a task that is still running", () => {
     expect(resumed.stdout).toMatch(/Text:\n {2}done\n.*State: COMPLETED\n$/s);
   });
 
+  test("SIGINT before the agent has answered says that it may have the message", async () => {
+    const mock = await startMockAgent({ SendStreamingMessage: () => {} });
+    const { kill } = caller(mock.url).start("send go -o json");
+    await expect.poll(() => mock.calls).toHaveLength(1);
+    const { code, stdout } = await kill("SIGINT");
+    expect(code).toBe(130);
+    expect(JSON.parse(stdout).error.hint).toContain("may already have the message");
+  });
+
   test("an id that the agent chose stays one word in the command that resumes", async () => {
     const id = "-x'; touch made; '$(touch made)";
     const task = (state) => ({ ...snapshot(state).task, id });
@@ -167,10 +177,12 @@ describe("leaving a task that is still running", () => {
 
   test("a reader that closes the pipe ends it quietly", async () => {
     const mock = await startMockAgent({
-      SendStreamingMessage: (call) => call.emit(snapshot("WORKING")).flood(() => chunk("word ")),
+      SendStreamingMessage: (call) => call.emit(snapshot("WORKING", "a")),
     });
-    const { child, exited } = caller(mock.url).start("send go --stream");
-    child.stdout.once("data", () => child.stdout.destroy());
+    const { child, output, exited } = caller(mock.url).start("send go --stream");
+    await expect.poll(() => output.stdout).toContain("  a");
+    await once(child.stdout.destroy(), "close");
+    mock.calls[0].emit(chunk("unwanted"));
     expect(await exited).toMatchObject({ code: 141, stderr: "" });
   });
 });

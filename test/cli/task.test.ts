@@ -104,7 +104,7 @@ describe("task push-config", () => {
       }),
     );
     const user = await callerOf((task) => task.step("work", pause.pass), {
-      allowWebhook: ["127.0.0.1"],
+      webhooks: { allow: ["127.0.0.1"] },
     });
     const id = await sent(user);
 

@@ -6,6 +6,7 @@ import { CLI } from "./process.ts";
 
 export const CTRL_C = "\x03";
 export const CTRL_D = "\x04";
+const ERASE_LINE = "\r\x1b[K";
 
 /** The built `longhaul` command on a real terminal, made by util-linux's `script`. */
 export function spawnOnTerminal(args, { env, cwd } = {}) {
@@ -35,8 +36,8 @@ export function spawnOnTerminal(args, { env, cwd } = {}) {
 
     /** `raw` is every byte. `screen` is what stays: of a line that was redrawn, the last drawing. */
     exited: once(child, "close").then(([code]) => {
-      const lines = plain().split(/\r*\n/);
-      return { code, raw, screen: lines.map((line) => line.split("\r").at(-1)).join("\n") };
+      const lines = raw.split(/\r*\n/).map((line) => line.split(ERASE_LINE).at(-1));
+      return { code, raw, screen: stripVTControlCharacters(lines.join("\n")) };
     }),
   };
 }

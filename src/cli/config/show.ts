@@ -41,7 +41,7 @@ function settingOf(command: Command, option: Option): Setting {
   const text = typeof value === "string" ? value : JSON.stringify(value) + unit;
   const isSecret = SECRET_FLAGS.includes(option.long as string);
   return {
-    value: isSecret ? REDACTED : text.replace(/[^/\s"]*:[^/\s"]*@/g, `${REDACTED}@`),
+    value: isSecret ? REDACTED : text.replace(/[^/]*:[^/]*@/, `${REDACTED}@`),
     source: source === "cli" ? "flag" : source,
   };
 }

@@ -1,5 +1,6 @@
 /** Following a task until it ends or asks for something, and saying how to go on from there. */
 
+import { once } from "node:events";
 import type { Handle, Update } from "../../client/index.ts";
 import { questionIn } from "../../client/result.ts";
 import { isInterrupted, isTerminal } from "../../protocol/states.ts";
@@ -25,6 +26,7 @@ export function viewFor(
 
 export async function follow(session: Session, handle: Handle, view: View): Promise<void> {
   const { output, signal } = session;
+  const { stdout } = process;
   const canAsk = output.screen.isLive && process.stdin.isTTY && view.asks;
   const interview = canAsk ? new Interview(session, handle) : undefined;
   const task = (): Task => handle.task as Task;
@@ -37,6 +39,8 @@ export async function follow(session: Session, handle: Handle, view: View): Prom
       if (isNews) interview?.withdraw();
       noteTrouble(session, update);
       view.show?.(update);
+      // A slow reader holds the stream back. An abort is the loop's to throw.
+      if (stdout.writableNeedDrain) await once(stdout, "drain", { signal }).catch(() => {});
       if (!isNews) continue;
 
       // An agent that answers with a bare message is still waiting.
@@ -62,7 +66,7 @@ export async function follow(session: Session, handle: Handle, view: View): Prom
   view.end(task());
   if (failure) output.note("Detached", "the task was not cancelled");
   printNextStep(session, task());
-  if (failure) throw failure.error;
+  if (failure) throw Object.assign(failure.error as Interruption, { isReported: true });
 }
 
 /** After a task's fields: a warning if it did not succeed, and the command that carries it on. */

@@ -40,10 +40,7 @@ export class Interview {
 
     while (!withdrawn.aborted) {
       screen.status(undefined);
-      // The time that a person takes is not the agent's.
-      this.#session.stopClock();
       const line = await this.#readLine(isSecret, withdrawn);
-      this.#session.startClock();
       if (!line?.trim()) continue;
 
       screen.status("Sending the answer");
@@ -84,12 +81,15 @@ export class Interview {
     const lines = createInterface({ input: process.stdin, output, prompt, terminal: true });
     if (isSecret) process.stdout.write(prompt);
     lines.prompt();
+    // The time that a person takes is not the agent's.
+    this.#session.stopClock();
 
     return new Promise((resolve, reject) => {
       const finish = (settle: () => void, isEchoed: boolean = false): void => {
         withdrawn.removeEventListener("abort", withdraw);
         lines.off("close", leave).close();
         if (!isEchoed) screen.write("\n");
+        this.#session.startClock();
         settle();
       };
       const withdraw = (): void => finish(() => resolve(undefined));

@@ -67,7 +67,7 @@ async function outcomeOf(
     return 0;
   } catch (error) {
     if (!(error instanceof Interruption)) return reportFailure(output, connection.classify(error));
-    if (error.hint) output.warn(error.hint);
+    if (!error.isReported) reportFailure(output, error);
     return error.exitCode;
   }
 }

@@ -90,14 +90,16 @@ export function refuseUsage(error: Error): number {
   });
   if (!(error instanceof CommanderError)) return reportFailure(output, error);
 
-  // The value of a misspelt option may be a token, or a URL with a password in it.
-  const problem = error.message
-    .replace(/^error: (.)/, (_, first) => first.toUpperCase())
-    .replace(/(option '[^=']*)=.*'/s, "$1'");
+  const problem = problemIn(error).replace(/^./, (first) => first.toUpperCase());
   const named = args.slice(0, 3).join(" ").split(/ -|^-/)[0] as string;
   const command = /^(task push-config|task|card|config) [a-z-]+|^[a-z]+/.exec(named)?.[0] ?? "";
   const words = command.split(" ").filter((word) => word && !problem.includes(`'${word}'`));
   return reportFailure(output, usageError(problem, `See ${commandLine(...words, "--help")}`));
+}
+
+/** The value of a misspelt option is left out: it may be a token, or a URL with a password. */
+export function problemIn({ message }: CommanderError): string {
+  return message.replace(/^error: /, "").replace(/(option '[^=']*)=.*'/s, "$1'");
 }
 
 function nameOf(error: unknown): [string, number] {

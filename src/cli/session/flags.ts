@@ -56,8 +56,9 @@ export function connectionFlags(): Option[] {
     setting("--poll-interval <duration>", "pause between polls (default: 2s)", duration),
     setting("--timeout <duration>", "give up after this long (default: never)", duration),
     setting("--insecure", "do not verify TLS certificates (default: verify)"),
-    setting("--interface-url <url>", "where to call the agent, if its card is wrong", word),
-    setting("--trust-origin <url>", "send credentials to this origin too; repeatable", each(word)),
+    // These two widen where credentials go, so no `.env` that happens to be near may set them.
+    flag("--interface-url <url>", "where to call the agent, if its card is wrong", word),
+    flag("--trust-origin <url>", "send credentials to this origin too; repeatable", each(word)),
     setting("--max-bytes <n>", "limit on an event and on a task (default: 33 and 256 MiB)", count),
     flag("--config <file>", "file of A2ACLI_ settings (default: the nearest .env)"),
   ];

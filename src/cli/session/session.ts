@@ -7,7 +7,7 @@ import { commandLine } from "../invocation.ts";
 import { Output } from "../output/output.ts";
 import { Connection } from "./connection.ts";
 import type { Flags } from "./flags.ts";
-import { SECRET_FLAGS, settingsOf } from "./settings.ts";
+import { SECRET_FLAGS } from "./settings.ts";
 
 /** The flags that a later command needs, to reach the agent in the same way. */
 const CARRIED_FLAGS: readonly string[] = [
@@ -23,6 +23,8 @@ const CARRIED_FLAGS: readonly string[] = [
 /** The user stopped the command. It is no failure, and the agent is told nothing. */
 export class Interruption extends LonghaulError {
   readonly exitCode: number;
+  /** The task has been printed as it stands, so there is nothing more to say. */
+  isReported: boolean = false;
 
   /** With no signal, the user has closed the input instead of answering a question. */
   constructor(signal?: NodeJS.Signals) {
@@ -59,8 +61,10 @@ export class Session<Own = unknown> {
     this.stopClock();
     const { timeout } = this.flags;
     if (timeout === undefined) return;
-    const problem = `Gave up after ${describeDuration(timeout)}`;
-    this.#stopClock = after(timeout, () => this.stop(new LonghaulError("TIMEOUT", problem)));
+    const expiry = new LonghaulError("TIMEOUT", `Gave up after ${describeDuration(timeout)}`, {
+      hint: "Allow longer with --timeout",
+    });
+    this.#stopClock = after(timeout, () => this.stop(expiry));
   }
 
   stopClock(): void {
@@ -89,9 +93,7 @@ export class Session<Own = unknown> {
       ...carried,
       ...args,
     );
-    const secrets = settingsOf(this.#command)
-      .filter((each) => typed.includes(each) && SECRET_FLAGS.includes(each.long as string))
-      .map(({ long }) => long);
+    const secrets = SECRET_FLAGS.filter((flag) => typed.some(({ long }) => long === flag));
     return secrets.length > 0 ? `${line} # with the same ${secrets.join(" and ")}` : line;
   }
 
