@@ -15,6 +15,7 @@ export const PROGRAMS = {
   pgbouncer: { debian: "pgbouncer" },
   nginx: { conda: "nginx", debian: "nginx-light" },
   weed: { conda: "seaweedfs" },
+  chromium: { debian: "chromium" },
 };
 
 function find(name) {

@@ -1,0 +1,93 @@
+/** Turns a question's JSON Schema into fields, and what was typed in them into the answer. */
+
+import { invalidField } from "../../src/protocol/errors.ts";
+import { isRecord } from "../../src/protocol/spelling.ts";
+import type { Metadata } from "../../src/protocol/types.ts";
+
+export interface Field {
+  /** Unique in the form. */
+  name: string;
+  label: string;
+  isRequired: boolean;
+  schema: Metadata;
+  /** `json` is for whatever has no control of its own. */
+  kind: "text" | "number" | "choice" | "choices" | "group" | "json";
+  choices: unknown[];
+  members: [key: string, field: Field][];
+}
+
+export function fieldFor(given: unknown, label: string, isRequired = true, name = "$"): Field {
+  const schema = simplified(given);
+  const field: Field = { name, label, isRequired, schema, kind: "json", choices: [], members: [] };
+  if (typeof schema.title === "string") field.label = schema.title;
+
+  const choices = choicesOf(schema);
+  if (choices) return { ...field, kind: "choice", choices };
+  const itemChoices = schema.type === "array" && choicesOf(simplified(schema.items));
+  if (itemChoices) return { ...field, kind: "choices", choices: itemChoices };
+
+  if (schema.type === "string") return { ...field, kind: "text" };
+  if (schema.type === "number" || schema.type === "integer") return { ...field, kind: "number" };
+  if (!isRecord(schema.properties)) return field;
+
+  const required = listOf(schema.required);
+  const members = Object.entries(schema.properties).map(([key, each], index): [string, Field] => [
+    key,
+    fieldFor(each, key, required.includes(key), `${name}.${index}`),
+  ]);
+  return { ...field, kind: "group", members };
+}
+
+/** Undefined for an optional field that was left alone. */
+export function valueIn(form: FormData, field: Field): unknown {
+  const entries = form.getAll(field.name).map(String);
+  const [entry = ""] = entries;
+
+  if (field.kind === "group") {
+    if (!field.isRequired && isUntouched(form, field)) return undefined;
+    return Object.fromEntries(field.members.map(([key, each]) => [key, valueIn(form, each)]));
+  }
+  if (field.kind === "choices" && (field.isRequired || entry)) {
+    return entries.map((index) => field.choices[Number(index)]);
+  }
+  if (entry.trim() === "") return undefined;
+  if (field.kind === "choice") return field.choices[Number(entry)];
+  if (field.kind === "number") return Number(entry);
+  return field.kind === "json" ? typedJson(entry, field.label) : entry;
+}
+
+export function typedJson(text: string, label: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw invalidField(label, `it is not JSON (${(error as Error).message})`);
+  }
+}
+
+function isUntouched(form: FormData, field: Field): boolean {
+  return !form.get(field.name) && field.members.every(([, each]) => isUntouched(form, each));
+}
+
+function listOf(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+/** Of several alternatives, offers the one that is not null, or else the one that takes words. */
+function simplified(schema: unknown): Metadata {
+  if (!isRecord(schema)) return {};
+  const branches = [
+    ...listOf(schema.anyOf ?? schema.oneOf).filter(isRecord),
+    ...listOf(schema.type).map((type): Metadata => ({ type })),
+  ].filter((branch) => branch.type !== "null");
+  if (branches.length === 0) return schema;
+
+  if (branches.every(choicesOf)) return { ...schema, enum: branches.flatMap(choicesOf) };
+  const words = branches.find((branch) => branch.type === "string" && !choicesOf(branch));
+  return { ...schema, ...(branches.length === 1 ? branches[0] : words) };
+}
+
+function choicesOf(schema: Metadata): unknown[] | undefined {
+  if (Array.isArray(schema.enum)) return schema.enum;
+  if ("const" in schema) return [schema.const];
+  return schema.type === "boolean" ? [true, false] : undefined;
+}
