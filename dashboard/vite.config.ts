@@ -11,6 +11,6 @@ export default defineConfig({
     assetsInlineLimit: 0,
     chunkSizeWarningLimit: 800,
     // The protocol's modules define zod schemas that the page never uses. This leaves zod out.
-    rolldownOptions: { treeshake: { manualPureFunctions: ["z"] } },
+    rolldownOptions: { treeshake: { manualPureFunctions: ["z", "identifier", "spelled"] } },
   },
 });

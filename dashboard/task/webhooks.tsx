@@ -46,7 +46,7 @@ export function Webhooks(props: { taskId: string; webhooks: WebhookReport[] }): 
             {attempts.toReversed().map(({ at, generation, status, error }, index) => (
               <tr key={index}>
                 <td>{formatMoment(at)}</td>
-                <td>{generation}</td>
+                <td>{generation ?? "Ownership check"}</td>
                 <td>{error ?? `HTTP ${status}`}</td>
               </tr>
             ))}

@@ -1,0 +1,87 @@
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from "vitest";
+import { program } from "../support/programs.ts";
+import { startServer } from "../support/server.ts";
+import { launchChromium } from "./chromium.ts";
+
+export const TOKEN = "an-operator-token-for-the-tests";
+
+export function startDashboard(agents, options = {}) {
+  return startServer(agents, { operatorToken: TOKEN, ...options });
+}
+
+/**
+ * One browser for the file. The function that it gives opens a view in a profile of its own, by the
+ * login link. The test fails if the page throws, breaks its security policy or asks another origin.
+ */
+export function sharedBrowser() {
+  let browser;
+  beforeAll(async () => {
+    const path = await program("chromium");
+    browser = path && (await launchChromium(path));
+  });
+  beforeEach(({ skip }) => void (browser || skip("Chromium is not installed")));
+  afterAll(() => browser?.close());
+
+  return async ({ url }, view = "", { token = TOKEN, before, ...options } = {}) => {
+    const context = await browser.newContext({ locale: "en-GB", ...options });
+    const faults = [];
+    context.on("weberror", (thrown) => faults.push(thrown.error().stack));
+    context.on("console", (line) => {
+      if (/Content Security Policy/i.test(line.text())) faults.push(line.text());
+    });
+    context.on("request", (request) => {
+      if (new URL(request.url()).origin !== url) faults.push(`It asked for ${request.url()}`);
+    });
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+
+    const page = await context.newPage();
+    await before?.(page);
+    await page.goto(`${url}/dashboard/${view}${token && `#token=${token}`}`);
+    if (token) await isLive(page);
+    // A reload would lose this mark.
+    await page.evaluate(() => Object.assign(window, { isFirstLoad: true }));
+    return page;
+  };
+}
+
+/** Waits on the text of all that the selector finds. */
+export function textAt(page, selector) {
+  return expect.poll(async () => (await page.locator(selector).allTextContents()).join("\n"), {
+    interval: 40,
+  });
+}
+
+export const isLive = (page) => textAt(page, ".liveness").toBe("Live");
+export const showsState = (page, state) => textAt(page, ".page-title .state").toBe(state);
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+export const follow = (page, name) => page.getByRole("link", { name, exact: true }).click();
+
+export async function expectNoReload(page) {
+  expect(await page.evaluate(() => window.isFirstLoad)).toBe(true);
+}
+
+/** Holds back the page's news from the server, as a stalled network would, and lets it go on. */
+export async function holdableFeed(page) {
+  await page.addInitScript(() => {
+    window.sources = [];
+    window.EventSource = class extends EventSource {
+      set onmessage(listener) {
+        window.sources.push(this);
+        super.onmessage = async (event) => {
+          await window.hold;
+          listener(event);
+        };
+      }
+    };
+  });
+}
+
+export async function holdFeed(page) {
+  await page.evaluate(() => {
+    window.hold = new Promise((resolve) => (window.release = resolve));
+  });
+  return () => page.evaluate(() => window.release());
+}
