@@ -46,10 +46,14 @@ export class Feed {
   readonly #check = (): void => {
     // A browser allows six connections to a server, so tabs that nobody sees give theirs up.
     if (document.hidden) return this.#drop("connecting");
-    // By the wall clock, which runs on while a laptop sleeps.
-    if (this.#source && Date.now() - this.#heardAt > LONGEST_SILENCE) this.#drop("lost");
+    if (this.#source && this.#wasSilent()) this.#drop("lost");
     if (!this.#source) this.#connect();
   };
+
+  /** By the wall clock, which runs on while a laptop sleeps. */
+  #wasSilent(): boolean {
+    return Date.now() - this.#heardAt > LONGEST_SILENCE;
+  }
 
   #connect(): void {
     this.#heardAt = Date.now();
@@ -69,6 +73,8 @@ export class Feed {
   }
 
   #hear(change: Change): void {
+    // What was buffered before a sleep does not show that the connection is still alive.
+    if (this.#wasSilent()) return this.#check();
     this.#heardAt = Date.now();
     if (change.kind === "reset") {
       this.#start.at = Date.now();

@@ -6,9 +6,8 @@ import { localWebhooks, startHook, startWithHook } from "../support/hook.ts";
 import { freePort } from "../support/ports.ts";
 import { artifactText } from "../support/wire.ts";
 import {
+  deafen,
   follow,
-  holdableFeed,
-  holdFeed,
   isLive,
   press,
   sharedBrowser,
@@ -16,6 +15,7 @@ import {
   startDashboard,
   TOKEN,
   textAt,
+  watchFeed,
 } from "./browser.ts";
 
 const open = sharedBrowser();
@@ -126,10 +126,10 @@ test("a stale answer from a second tab is refused, and does not answer the next 
     return `${small.data} ${large.data}`;
   });
   const { id } = await wire.send("refunds");
-  const second = await open(server, `tasks/${id}`, { before: holdableFeed });
+  const second = await open(server, `tasks/${id}`, { before: watchFeed });
   await textAt(second, ".question").toContain("€5?");
   const first = await open(server, "inbox");
-  await holdFeed(second);
+  await deafen(second);
 
   await press(first, "approve");
   await textAt(first, ".question").toContain("€5,000?");

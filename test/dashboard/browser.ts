@@ -63,25 +63,18 @@ export async function expectNoReload(page) {
   expect(await page.evaluate(() => window.isFirstLoad)).toBe(true);
 }
 
-/** Holds back the page's news from the server, as a stalled network would, and lets it go on. */
-export async function holdableFeed(page) {
-  await page.addInitScript(() => {
-    window.sources = [];
+/** Given as `before`, it lets `deafen` stop a connection's news, as a stalled network would. */
+export function watchFeed(page) {
+  return page.addInitScript(() => {
     window.EventSource = class extends EventSource {
-      set onmessage(listener) {
-        window.sources.push(this);
-        super.onmessage = async (event) => {
-          await window.hold;
-          listener(event);
-        };
+      constructor(url) {
+        super(url);
+        window.feed = this;
       }
     };
   });
 }
 
-export async function holdFeed(page) {
-  await page.evaluate(() => {
-    window.hold = new Promise((resolve) => (window.release = resolve));
-  });
-  return () => page.evaluate(() => window.release());
+export function deafen(page) {
+  return page.evaluate(() => Object.assign(window.feed, { onmessage: null }).url);
 }

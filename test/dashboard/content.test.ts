@@ -73,10 +73,10 @@ async function startScene(text, outside) {
   // Each view, and what shows that it has loaded.
   const views = {
     "": "a.row",
-    inbox: ".question form",
+    inbox: ".question select",
     overview: ".plot svg",
     send: "form.panel",
-    [`tasks/${asking.id}`]: ".question form",
+    [`tasks/${asking.id}`]: ".question select",
     [`tasks/${id}`]: ".hop",
     [`tasks/${id}/webhooks`]: "tbody tr",
     [`tasks/${id}/events`]: ".events",

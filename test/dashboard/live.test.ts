@@ -8,10 +8,9 @@ import { spawnServer } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
 import { artifactText } from "../support/wire.ts";
 import {
+  deafen,
   expectNoReload,
   follow,
-  holdableFeed,
-  holdFeed,
   isLive,
   press,
   sharedBrowser,
@@ -19,6 +18,7 @@ import {
   startDashboard,
   TOKEN,
   textAt,
+  watchFeed,
 } from "./browser.ts";
 
 const open = sharedBrowser();
@@ -188,7 +188,7 @@ test("Q2: 500 chunks are one growing artifact, with raw events, on one connectio
   await textAt(page, ".artifact p").toBe(words.join("").trim());
 
   await follow(page, "Events");
-  await page.locator("summary", { hasText: "word7 " }).click();
+  await page.locator("summary", { hasText: "word77" }).click();
   await textAt(page, ".events .code").toContain('"append": true');
   await follow(page, "Latest");
   await textAt(page, ".events li:last-child").toContain("Completed");
@@ -201,19 +201,18 @@ test("Q2: 500 chunks are one growing artifact, with raw events, on one connectio
 
 test("a page that wakes from sleep leaves its silent connection and catches up", async () => {
   const { server, wire } = await startDashboard(() => "done");
-  const page = await open(server, "", { before: holdableFeed });
+  const page = await open(server, "", { before: watchFeed });
   await textAt(page, ".empty").toContain("No tasks yet");
 
   // The old connection stays open and says nothing, and the wall clock jumps.
-  await holdFeed(page);
+  await deafen(page);
   await wire.send("while asleep");
   await page.evaluate(() => {
     const { now } = Date;
     Date.now = () => now() + 3_600_000;
-    window.hold = undefined;
   });
-  await expect.poll(() => page.evaluate(() => window.sources.length)).toBe(2);
   await textAt(page, ".task-list").toContain("while asleep");
+  expect(await page.evaluate(() => window.feed.onmessage !== null)).toBe(true);
 });
 
 test("filters live in the URL, and stranded tasks stand out", async () => {
