@@ -19,6 +19,7 @@ import type {
   TaskQuery,
   TreeNode,
 } from "../../src/server/operator/api.ts";
+import { ClockSkew } from "../ui/time.tsx";
 import { FeedStart } from "./feed.ts";
 import { get, taskPath } from "./http.ts";
 
@@ -35,8 +36,8 @@ export function useAgents(): UseQueryResult<AgentSummary[]> {
 /** A filter with a `period` in place of `since`, which moves with the clock. */
 export type Filter = TaskQuery & { period?: number };
 
-function queryOf({ period, ...query }: Filter): TaskQuery {
-  return period ? { ...query, since: Date.now() - period } : query;
+function queryOf({ period, ...query }: Filter, skew: number): TaskQuery {
+  return period ? { ...query, since: Date.now() + skew - period } : query;
 }
 
 export interface Pages<Page> {
@@ -51,9 +52,10 @@ export function usePages<Page extends { next?: string }>(
   path: string,
   filter: Filter,
 ): Pages<Page> {
+  const skew = useContext(ClockSkew);
   const { data, error, hasNextPage, isFetching, fetchNextPage } = useInfiniteQuery({
     queryKey: ["list", path, filter],
-    queryFn: ({ pageParam }) => get<Page>(path, { ...queryOf(filter), cursor: pageParam }),
+    queryFn: ({ pageParam }) => get<Page>(path, { ...queryOf(filter, skew), cursor: pageParam }),
     initialPageParam: "",
     getNextPageParam: (page) => page.next,
     placeholderData: keepPreviousData,
@@ -63,17 +65,19 @@ export function usePages<Page extends { next?: string }>(
 }
 
 export function useCounts(filter: Filter): UseQueryResult<TaskCounts> {
+  const skew = useContext(ClockSkew);
   return useQuery({
     queryKey: ["list", "counts", filter],
-    queryFn: () => get<TaskCounts>("counts", queryOf(filter)),
+    queryFn: () => get<TaskCounts>("counts", queryOf(filter, skew)),
     placeholderData: keepPreviousData,
   });
 }
 
 export function useOverview(period: number): UseQueryResult<Overview> {
+  const skew = useContext(ClockSkew);
   return useQuery({
     queryKey: ["list", "overview", period],
-    queryFn: () => get<Overview>("overview", queryOf({ period })),
+    queryFn: () => get<Overview>("overview", queryOf({ period }, skew)),
     placeholderData: keepPreviousData,
     meta: { rest: 5000 },
   });

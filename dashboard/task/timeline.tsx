@@ -21,12 +21,27 @@ const OPERATIONS: Readonly<Record<string, string>> = {
   delegate: "Delegation",
 };
 
+const HOP: RegExp = /^(.*)\/(\d+)\/(start|report|answer)(?:-\d+)?$/s;
+
+const STAGES: Readonly<Record<string, string>> = {
+  start: "Delegated",
+  report: "Heard back about",
+  answer: "Passed an answer to",
+};
+
 function describe(entry: TimelineEntry): [tone: Tone, what: string, detail?: string] {
   switch (entry.kind) {
     case "state":
       return [STATE_TONES[entry.state], STATE_NAMES[entry.state], entry.text];
     case "step": {
       const { operation, name, outcome, error, usage } = entry;
+      // A delegation records each try as NAME/TRY/start, and then as numbered reports.
+      const [, hop, attempt, stage] = HOP.exec(operation === "delegate" ? name : "") ?? [];
+      if (stage && outcome === "done") {
+        const what = `${STAGES[stage]} “${hop}”`;
+        return ["plain", attempt === "1" ? what : `${what}, try ${attempt}`];
+      }
+
       const noun = OPERATIONS[operation] ?? operation.replace(/^./, (first) => first.toUpperCase());
       const tone = outcome === "failed" || outcome === "expired" ? "bad" : "good";
       return [

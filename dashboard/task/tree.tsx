@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { readState } from "../../src/protocol/states.ts";
 import type { TreeNode } from "../../src/server/operator/api.ts";
 import { useTree } from "../live/queries.ts";
 import { taskAddress } from "../ui/address.ts";
@@ -40,6 +41,7 @@ function Hop({ node, current }: { node: TreeNode; current: string }): ReactNode 
   const { hop, usage } = node;
   // The child itself has more to show than its mirror.
   const id = (hop?.isLocal && hop.taskId) || node.id;
+  const isNews = hop?.verdict && readState(hop.verdict) !== node.state;
   const isCurrent = current === id || current === node.id;
   return (
     <Link href={taskAddress(id)} className="hop" aria-current={isCurrent || undefined}>
@@ -47,7 +49,7 @@ function Hop({ node, current }: { node: TreeNode; current: string }): ReactNode 
         <strong>{hop?.operation ?? node.agent}</strong>{" "}
         {hop?.operation && <small>{node.agent}</small>}
       </span>
-      {hop?.verdict && <Badge>{hop.verdict}</Badge>}
+      {isNews && <Badge>{hop.verdict}</Badge>}
       {hop?.cancel && !hop.cancel.isConfirmed && <Badge tone="warn">Cancel unconfirmed</Badge>}
       <small>
         <Elapsed from={node.startedAt} to={node.endedAt} /> ·{" "}

@@ -42,7 +42,7 @@ export function Plot({ title, unit, times, series, shape, format, blank }: PlotP
   const y = (value: number): string => `${100 - (100 * value) / top}%`;
 
   const mark = ({ values }: Series, rank: number, index: number): ReactNode => {
-    const [value, previous] = [values[index], values[index - 1]];
+    const value = values[index];
     if (value === undefined) return null;
     if (shape === "bars") {
       const height = `${(100 * value) / top}%`;
@@ -56,10 +56,12 @@ export function Plot({ title, unit, times, series, shape, format, blank }: PlotP
         />
       );
     }
+    const before = values.findLastIndex((each, at) => at < index && each !== undefined);
+    const previous = values[before];
     return (
       <g key={index}>
         {previous !== undefined && (
-          <line x1={x(index - 0.5)} y1={y(previous)} x2={x(index + 0.5)} y2={y(value)} />
+          <line x1={x(before + 0.5)} y1={y(previous)} x2={x(index + 0.5)} y2={y(value)} />
         )}
         <circle cx={x(index + 0.5)} cy={y(value)} r="2.5" />
       </g>

@@ -163,6 +163,8 @@ test("cancelling the root of a tree cancels every hop, with the reason", async (
   await textAt(page, ".tree .state").toBe("Working\nWorking\nWorking");
   await textAt(page, ".hop:has-text('plan')").toContain("cost 0.25");
 
+  await textAt(page, ".timeline").toContain("Delegated “plan”");
+
   await press(page, "Cancel…");
   await page.getByLabel("Reason").fill("Wrong customer");
   await press(page, "Cancel the task");

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { markdownSections, plainSections } from "../../dashboard/content/sections.ts";
+import { gate } from "../support/gate.ts";
 import { localWebhooks, startHook, startWithHook } from "../support/hook.ts";
 import { freePort } from "../support/ports.ts";
 import { follow, press, sharedBrowser, showsState, startDashboard, textAt } from "./browser.ts";
@@ -115,6 +116,7 @@ test("markup is shown as text in every field that an agent supplies", async () =
     expect(await page.locator(live).count(), view).toBe(0);
   }
 
+  // Each field was really on the page, but for one that the server does not keep.
   expect([...supplied].filter((field) => !shown.includes(markup(field)))).toEqual([
     "webhook reply",
   ]);
@@ -150,7 +152,9 @@ test.for([
 
 test("artifacts are drawn by their type, and the rest are downloads", async () => {
   const large = Buffer.concat([Buffer.from(PIXEL, "base64"), Buffer.alloc(300_000)]);
+  const watched = gate();
   const { server } = await startDashboard(async (task) => {
+    await task.step("wait", watched.pass);
     await task.artifact("table", "| a | b |\n|---|---|\n| 1 | 2 |");
     await task.artifact("main.py", "# not a heading");
     await task.artifact("figures", { total: 3 });
@@ -164,6 +168,8 @@ test("artifacts are drawn by their type, and the rest are downloads", async () =
   const page = await open(server, "send");
   await page.getByLabel("Message").fill("go");
   await press(page, "Send");
+  await showsState(page, "Working");
+  watched.open();
   await showsState(page, "Completed");
 
   await textAt(page, ".artifact td").toBe("1\n2");

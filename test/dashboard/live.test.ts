@@ -215,6 +215,22 @@ test("a page that wakes from sleep leaves its silent connection and catches up",
   expect(await page.evaluate(() => window.feed.onmessage !== null)).toBe(true);
 });
 
+test("a hidden tab gives up its connection, and catches up when it is shown", async () => {
+  const { server, wire } = await startDashboard(() => "done");
+  const page = await open(server, "", { before: watchFeed });
+  const setHidden = (value) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+      return window.feed.readyState === EventSource.CLOSED;
+    }, value);
+
+  expect(await setHidden(true)).toBe(true);
+  await wire.send("unseen");
+  expect(await setHidden(false)).toBe(false);
+  await textAt(page, ".task-list").toContain("unseen");
+});
+
 test("filters live in the URL, and stranded tasks stand out", async () => {
   const first = await startDashboard([
     { name: "new", run: () => "done" },
