@@ -36,6 +36,16 @@ test("it shows progress and text as they come, and leaves only the text behind",
   expect(screen).not.toContain("Reading sources");
 });
 
+test("it says that it is reconnecting when a server shuts down", async () => {
+  const user = await callerOf((task) => task.step("work", forever));
+  const terminal = user.terminal("send go");
+  await terminal.sees("Working");
+  await user.server.close();
+  await terminal.sees("Reconnecting");
+  terminal.type(CTRL_C);
+  expect((await terminal.exited).code).toBe(130);
+});
+
 test("it asks inline, and asks again when the answer is refused", async () => {
   const terminal = (await callerOf(asksColour)).terminal("send go");
   await terminal.sees("One of: red, blue");

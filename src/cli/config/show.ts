@@ -25,7 +25,7 @@ async function run({ output }: Session, command: Command): Promise<void> {
 
   output.result(Object.fromEntries(settings), () => {
     for (const [name, { value, source }] of settings) {
-      output.field(name, value === null ? `(${source})` : `${value} (${source})`);
+      output.field(name, `${value ?? "not set"} (${source})`);
     }
   });
 }

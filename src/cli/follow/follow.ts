@@ -91,8 +91,8 @@ export function printNextStep(session: Session, { id, status, artifacts = [] }: 
 
 function noteTrouble({ output }: Session, update: Update): void {
   if (update.type === "warning") output.warn(update.text);
-  // A terminal has this in its line of status. A stream that was closed in good order is no news.
-  if (update.type === "connection" && update.error && !output.screen.isLive) {
-    output.warn(`${update.error.message}; reconnecting`);
+  // A terminal has this in its line of status.
+  if (update.type === "connection" && update.state === "reconnecting" && !output.screen.isLive) {
+    output.warn(`${update.error?.message ?? "The agent closed the stream"}; reconnecting`);
   }
 }

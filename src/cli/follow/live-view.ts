@@ -41,8 +41,8 @@ export class LiveView implements View {
     if (update.type === "status") this.#showStatus(update);
     if (update.type === "message") this.#showMessage(update.message.parts);
     if (update.type === "connection" && !this.#isAsking) {
-      const isLost = update.state === "reconnecting" && update.error;
-      this.#screen.status(isLost ? `Reconnecting · ${update.error?.message}` : this.#progress);
+      const trouble = ["Reconnecting", update.error?.message].filter(Boolean).join(" · ");
+      this.#screen.status(update.state === "reconnecting" ? trouble : this.#progress);
     }
   }
 
