@@ -3,6 +3,7 @@ import { invalidField } from "../../src/protocol/errors.ts";
 import { isRecord } from "../../src/protocol/spelling.ts";
 import type { Message, Part } from "../../src/protocol/types.ts";
 import { typedJson } from "./schema.ts";
+import { TextArea } from "./text-area.tsx";
 
 export type Draft = Pick<Message, "parts" | "metadata">;
 
@@ -12,13 +13,7 @@ export function MessageFields(props: { label: string; children?: ReactNode }): R
     <>
       <label className="field">
         <span>{props.label}</span>
-        <textarea
-          name="text"
-          rows={2}
-          onKeyDown={({ key, ctrlKey, metaKey, currentTarget }) => {
-            if (key === "Enter" && (ctrlKey || metaKey)) currentTarget.form?.requestSubmit();
-          }}
-        />
+        <TextArea name="text" />
       </label>
       <input type="file" name="files" aria-label="Files" multiple />
       <details>
@@ -26,7 +21,7 @@ export function MessageFields(props: { label: string; children?: ReactNode }): R
         <div className="stack">
           <label className="field">
             <span>Data</span>
-            <textarea name="data" className="mono" placeholder="Any JSON" />
+            <TextArea name="data" className="mono" placeholder="Any JSON" />
           </label>
           {props.children}
         </div>

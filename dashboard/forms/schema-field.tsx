@@ -1,5 +1,6 @@
 import { type ReactNode, useId } from "react";
 import type { Field } from "./schema.ts";
+import { TextArea } from "./text-area.tsx";
 
 export function choiceLabel(choice: unknown): string {
   if (typeof choice === "boolean") return choice ? "Yes" : "No";
@@ -59,6 +60,8 @@ export function SchemaField({ field, isLenient }: Props): ReactNode {
     required,
     "aria-describedby": help ? id : undefined,
   };
+  // An input drops line breaks, so it is only for what is known to be short.
+  const isLine = schema.format !== undefined || Number(schema.maxLength) <= 200;
   const preset = schema.default === undefined ? "" : choiceLabel(schema.default);
   return (
     <div className="field">
@@ -83,7 +86,8 @@ export function SchemaField({ field, isLenient }: Props): ReactNode {
           max={numberOr(schema.maximum)}
         />
       )}
-      {kind === "text" && (
+      {kind === "text" && !isLine && <TextArea {...control} defaultValue={preset} />}
+      {kind === "text" && isLine && (
         <input
           {...control}
           type={schema.format === "date" ? "date" : "text"}
@@ -91,7 +95,7 @@ export function SchemaField({ field, isLenient }: Props): ReactNode {
         />
       )}
       {kind === "json" && (
-        <textarea
+        <TextArea
           {...control}
           className="mono"
           placeholder={schema.type === "array" ? 'JSON, such as ["a", "b"]' : "JSON"}

@@ -3,6 +3,7 @@ import { useLocation } from "wouter";
 import type { AgentSummary, SendAction, Sent } from "../../src/server/operator/api.ts";
 import { Parts } from "../content/parts.tsx";
 import { draftIn, MessageFields, textIn } from "../forms/message-fields.tsx";
+import { TextArea } from "../forms/text-area.tsx";
 import { useFormAction } from "../live/actions.ts";
 import { post } from "../live/http.ts";
 import { useAgents } from "../live/queries.ts";
@@ -93,7 +94,7 @@ function Composer({ agent, names }: { agent: AgentSummary; names: string[] }): R
         <MessageFields label="Message">
           <label className="field">
             <span>Metadata</span>
-            <textarea name="metadata" className="mono" placeholder="A JSON object" />
+            <TextArea name="metadata" className="mono" placeholder="A JSON object" />
           </label>
           <label className="field">
             <span>Context</span>

@@ -41,13 +41,13 @@ function Hop({ node, current }: { node: TreeNode; current: string }): ReactNode 
   const { hop, usage } = node;
   // The child itself has more to show than its mirror.
   const id = (hop?.isLocal && hop.taskId) || node.id;
+  const name = hop?.operation ?? node.agent;
   const isNews = hop?.verdict && readState(hop.verdict) !== node.state;
   const isCurrent = current === id || current === node.id;
   return (
     <Link href={taskAddress(id)} className="hop" aria-current={isCurrent || undefined}>
       <span className="grow">
-        <strong>{hop?.operation ?? node.agent}</strong>{" "}
-        {hop?.operation && <small>{node.agent}</small>}
+        <strong>{name}</strong> {name !== node.agent && <small>{node.agent}</small>}
       </span>
       {isNews && <Badge>{hop.verdict}</Badge>}
       {hop?.cancel && !hop.cancel.isConfirmed && <Badge tone="warn">Cancel unconfirmed</Badge>}

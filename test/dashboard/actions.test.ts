@@ -76,6 +76,7 @@ test("the inbox turns a schema into a form, takes a credential, and records who 
     notify: z.boolean().default(true),
     tags: z.array(z.enum(["late", "broken"])),
     note: z.string().optional(),
+    story: z.string(),
     address: z.object({ city: z.string() }).optional(),
   });
   const { server, wire } = await startDashboard(
@@ -100,6 +101,7 @@ test("the inbox turns a schema into a form, takes a credential, and records who 
   await textAt(page, ".terms").toMatch(/Escalated to managers[23] h left/);
   await page.getByLabel("amount").fill("12.5");
   await page.getByLabel("method").selectOption("voucher");
+  await page.getByLabel("story").fill("Two\nlines");
   await page.getByLabel("broken").check();
   await press(page, "Send answer");
   await page.getByLabel("Credential").fill("open-sesame");
@@ -107,7 +109,7 @@ test("the inbox turns a schema into a form, takes a credential, and records who 
   await textAt(page, ".empty").toContain("Nothing is waiting");
 
   expect((await wire.until(id, "COMPLETED")).artifacts[0].parts[0].data).toEqual({
-    data: { amount: 12.5, method: "voucher", notify: true, tags: ["broken"] },
+    data: { amount: 12.5, method: "voucher", notify: true, tags: ["broken"], story: "Two\nlines" },
     isRight: true,
   });
   await page.goto(`${server.url}/dashboard/tasks/${id}`);
