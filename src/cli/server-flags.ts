@@ -54,13 +54,14 @@ export async function runServer(
   // Loaded here, so that no other command pays for the server.
   const { Loader } = await import("./load.ts");
   const { serve } = await import("../server/serve.ts");
+  const { isLoopback } = await import("../server/http/gate.ts");
   const { superviseProcess } = await import("./supervise.ts");
 
   const loader = new Loader();
   const config = await loader.config(configFile);
   const agents = [];
   for (const file of files) agents.push(await loader.agent(file));
-  const server = await serve({
+  const options = {
     ...config,
     ...flags,
     ...(retain !== undefined && { retention: [{ after: retain }] }),
@@ -69,8 +70,12 @@ export async function runServer(
     }),
     agents: [...agents, ...(config.agents ?? [])],
     ...more?.(config),
-  });
+  };
+  const server = await serve(options);
 
   superviseProcess(server);
-  console.log(banner(server));
+  // A deployment's output ends up in its logs, and a token that was chosen is known already.
+  const isDeployed = options.publicUrl !== undefined || !isLoopback(options.host ?? "localhost");
+  const isChosen = Boolean(options.operatorToken ?? process.env.LONGHAUL_OPERATOR_TOKEN);
+  console.log(banner(server, process.stdout.isTTY || !(isDeployed || isChosen)));
 }

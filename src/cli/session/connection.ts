@@ -72,6 +72,12 @@ export class Connection {
     return agent;
   }
 
+  /** A `fetch` that obeys `--insecure` and `--debug`. */
+  network(): Promise<typeof fetch> {
+    this.#fetch ??= this.#makeFetch();
+    return this.#fetch;
+  }
+
   /** The error, told apart where the specification has two codes for one of the client's. */
   classify(error: unknown): unknown {
     if (hasCode(error, "CARD_NOT_FOUND") && /is (not JSON|JSON, but)/.test(error.message)) {
@@ -106,7 +112,7 @@ export class Connection {
       pollInterval: flags.pollInterval ?? POLL_INTERVAL_MS,
       maxEventBytes: flags.maxBytes,
       maxTaskBytes: flags.maxBytes,
-      fetch: await (this.#fetch ??= this.#makeFetch()),
+      fetch: await this.network(),
       signal: this.#signal,
     };
   }

@@ -53,7 +53,8 @@ export class Access {
   identify(headers: IncomingHttpHeaders): string | undefined {
     const [, bearer] = /^bearer +(\S+)$/i.exec(headers.authorization ?? "") ?? [];
     if (bearer !== undefined && this.#isSame(bearer, this.token)) {
-      return read(naming, { name: headers["longhaul-operator"] }).name;
+      const bytes = Buffer.from(`${headers["longhaul-operator"] ?? ""}`, "latin1");
+      return read(naming, { name: bytes.toString() }).name;
     }
 
     const session = new RegExp(`(?:^|; *)${this.#cookieName}=([\\w-]+)\\.(\\d+)\\.(\\w+)`);
