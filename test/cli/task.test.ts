@@ -165,6 +165,46 @@ describe("task download", () => {
     expect(readdirSync(join(user.home, "one"))).toEqual(["facts.json"]);
   });
 
+  test("keeps separate files apart, and joins bytes only if the artifact is the file or on request", async () => {
+    const png = (text, filename) => ({ raw: btoa(text), mediaType: "image/png", filename });
+    const user = await callerOf(async (task) => {
+      const code = [
+        { text: "a", filename: "a.py" },
+        { text: "b", filename: "b.css" },
+        { text: "c" },
+      ];
+      await task.artifact("code", code);
+      await task.artifact("main.py", "main");
+      await task.artifact("For example.com", [png("1"), png("2")]);
+      await task.artifact("pics", [png("3", "image.png"), png("4", "image.png")]);
+      await task.artifact("report.md", [{ text: "# hi" }, { data: 1 }]);
+      await task.step("write", async (step) => {
+        const out = step.artifact("talk.mp3", { filename: "talk.mp3", mediaType: "audio/mpeg" });
+        for (const piece of "56") await out.append(Buffer.from(piece));
+      });
+    });
+    const id = await sent(user, "--wait");
+
+    const { stderr } = await user.run(`task download ${id} --dir all`);
+    expect(contents(join(user.home, "all"))).toEqual({
+      "a.py": "a",
+      "b.css": "bc",
+      "main.py": "main",
+      "For example.com.png": "1",
+      "For example.com-2.png": "2",
+      "image.png": "3",
+      "image-2.png": "4",
+      "report.md": "# hi",
+      "report.md.json": "1\n",
+      "talk.mp3": "56",
+    });
+    expect(stderr).toMatch(/image\.png are saved apart.*--join/);
+    expect(stderr).toContain("Joined: 2 parts in all/talk.mp3");
+
+    await user.json(`task download ${id} --artifact pics --join --dir one`);
+    expect(contents(join(user.home, "one"))).toEqual({ "image.png": "34" });
+  });
+
   test("writes only inside its folder, whatever the files are called", async () => {
     const names = ["../up.txt", "/abs/up.txt", "..\\up.txt", "..", ".env", "CON", "é".repeat(300)];
     const user = await callerOfParts(names.map((filename) => ({ raw: btoa("x"), filename })));

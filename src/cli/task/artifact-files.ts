@@ -1,55 +1,92 @@
 /** Which files an artifact makes, and what they are called. */
 
-import { extname } from "node:path";
 import { artifactText } from "../../client/index.ts";
 import type { Artifact, Part } from "../../protocol/types.ts";
-import { extensionOf } from "../media-types.ts";
+import { extensionOf, mediaTypeOf } from "../media-types.ts";
 import { artifactName, fileSize } from "../output/task-text.ts";
 import { safeName } from "./folder.ts";
+
+const EXTENSION: RegExp = /\.[a-z\d]*[a-z]\d*$/i;
 
 export interface ArtifactFile {
   name: string;
   /** One text part, or the file parts to write one after another. */
   parts: Part[];
+  /** It is saved by itself, but may be the next piece of the file before it. */
+  mayContinue?: boolean;
 }
 
-/** Its text is one file, its data another, and each of its files a third. */
-export function filesOf(artifact: Artifact): ArtifactFile[] {
-  const named = (part: Part, usualExtension: string = ""): ArtifactFile => {
-    const name = safeName(part.filename || artifactName(artifact));
-    const extension = extname(name) ? "" : (extensionOf(part.mediaType) ?? usualExtension);
-    return { name: name + extension, parts: [part] };
-  };
+/** `joins` takes any neighbouring bytes with the same name and type for pieces of one file. */
+export function filesOf(artifact: Artifact, joins: boolean): ArtifactFile[] {
+  const others = [...dataFiles(artifact), ...byteFiles(artifact, joins)];
+  return [...textFiles(artifact, others.length > 0), ...others];
+}
 
+function textFiles(artifact: Artifact, hasOthers: boolean): ArtifactFile[] {
+  const texts = artifact.parts.filter(({ text }) => text !== undefined);
+  const groups = byFilename(texts);
+  return groups.flatMap((parts) => {
+    const [first, text] = [parts[0] as Part, artifactText({ ...artifact, parts })];
+    // A stream may be sealed by an empty text part, which is no content.
+    if (!text && !first.filename && (hasOthers || groups.length > 1)) return [];
+    return { name: nameOf(artifact, first, ".txt"), parts: [{ text }] };
+  });
+}
+
+function dataFiles(artifact: Artifact): ArtifactFile[] {
+  return byFilename(artifact.parts.filter(({ data }) => data !== undefined)).map((parts) => {
+    const [extension, indent] = parts.length === 1 ? [".json", 2] : [".jsonl", 0];
+    const text = parts.map(({ data }) => `${JSON.stringify(data, null, indent)}\n`).join("");
+    const name = safeName(parts[0]?.filename || artifactName(artifact));
+    return { name: name.replace(/\.jsonl?$/i, "") + extension, parts: [{ text }] };
+  });
+}
+
+/**
+ * A2A does not tell the pieces of one file from whole files of the same name. Pieces can be joined
+ * later and files cannot be parted, so they are joined unasked only if the artifact is that file.
+ */
+function byteFiles(artifact: Artifact, joins: boolean): ArtifactFile[] {
   const files: ArtifactFile[] = [];
   for (const part of artifact.parts.filter(({ raw, url }) => (raw ?? url) !== undefined)) {
-    const last = files.at(-1)?.parts;
-    if (last && continues(artifact, last[0] as Part, part)) last.push(part);
-    else files.push(named(part));
+    const last = files.at(-1)?.parts ?? [];
+    const mayContinue = last[0] !== undefined && areAlike(last[0], part);
+    if (mayContinue && (joins || isOneFile(artifact, part))) last.push(part);
+    else files.push({ name: nameOf(artifact, part), parts: [part], mayContinue });
   }
-
-  const values = artifact.parts.filter(({ data }) => data !== undefined).map(({ data }) => data);
-  if (values.length > 0) {
-    const isOne = values.length === 1;
-    const text = values.map((each) => `${JSON.stringify(each, null, isOne ? 2 : 0)}\n`).join("");
-    files.unshift(named({ text }, isOne ? ".json" : ".jsonl"));
-  }
-
-  // A stream of data or bytes may be sealed by an empty text part, which is no content.
-  const first = artifact.parts.find(({ text }) => text !== undefined);
-  const text = artifactText(artifact);
-  if (first && (text || files.length === 0)) files.unshift(named({ ...first, text }, ".txt"));
   return files;
 }
 
-/** Bytes that were streamed under one file's name are that file. Mere neighbours stay apart. */
-function continues(artifact: Artifact, first: Part, next: Part): boolean {
-  const hasFileName = Boolean(first.filename || extname(artifactName(artifact)));
+/** Text that is streamed may give its file's name in the first chunk only. */
+function byFilename(parts: Part[]): Part[][] {
+  const groups = new Map<string, Part[]>();
+  let filename = "";
+  for (const part of parts) {
+    filename = part.filename || filename;
+    if (!groups.has(filename)) groups.set(filename, []);
+    groups.get(filename)?.push(part);
+  }
+  return [...groups.values()];
+}
+
+function areAlike(first: Part, next: Part): boolean {
   const areBytes = fileSize(first) !== undefined && fileSize(next) !== undefined;
-  return (
-    hasFileName &&
-    areBytes &&
-    first.filename === next.filename &&
-    first.mediaType === next.mediaType
-  );
+  return areBytes && first.filename === next.filename && first.mediaType === next.mediaType;
+}
+
+function isOneFile(artifact: Artifact, part: Part): boolean {
+  return part.filename ? part.filename === artifactName(artifact) : hasFileName(artifact, part);
+}
+
+function nameOf(artifact: Artifact, part: Part, usualExtension: string = ""): string {
+  const name = safeName(part.filename || artifactName(artifact));
+  const isWhole = name.includes(".") && hasFileName(artifact, part);
+  return isWhole ? name : name + (extensionOf(part.mediaType) ?? usualExtension);
+}
+
+/** "main.py" names a file though its type is unknown. A PNG's "Charts for example.com" does not. */
+function hasFileName(artifact: Artifact, { filename, mediaType }: Part): boolean {
+  const name = safeName(artifactName(artifact));
+  if (filename || mediaTypeOf(name)) return true;
+  return EXTENSION.test(name) && [undefined, ".txt", ".bin"].includes(extensionOf(mediaType));
 }

@@ -22,6 +22,7 @@ interface DownloadFlags {
   dir?: string;
   artifact?: string[];
   force?: boolean;
+  join?: boolean;
   anyOrigin?: boolean;
 }
 
@@ -30,6 +31,7 @@ export function addDownload(task: Command): void {
     flag("--dir <folder>", "where to save (default: a folder named as the task's id)", word),
     flag("--artifact <name>", "only this artifact, by name or id; repeatable", each(word)),
     flag("--force", "replace files that exist (default: number the new ones)"),
+    flag("--join", "save neighbouring file parts of the same name and type as one file"),
     flag("--any-origin", "also fetch files that are not on the agent's own origin"),
   ])
     .description("save a task's artifacts as files")
@@ -54,11 +56,16 @@ async function run(session: Session<DownloadFlags>, id: string): Promise<void> {
   // One file that cannot be had is no reason to go without the others.
   const folder = new Folder(flags.dir ? pathOf(flags.dir) : safeName(id), flags.force ?? false);
   const failures: unknown[] = [];
-  for (const file of artifacts.flatMap(filesOf)) {
+  const files = artifacts.flatMap((artifact) => filesOf(artifact, flags.join ?? false));
+  for (const name of new Set(files.filter((file) => file.mayContinue).map((file) => file.name))) {
+    output.warn(`Parts named ${name} are saved apart. If they are pieces of one file, use --join`);
+  }
+  for (const file of files) {
     try {
       const path = await folder.save(file.name, contentOf(session, agent, id, file));
       if (output.isJson) output.note("Saved", path);
       else output.field("Saved", path);
+      if (file.parts.length > 1) output.note("Joined", `${file.parts.length} parts in ${path}`);
     } catch (error) {
       signal.throwIfAborted();
       output.warn(`${file.name} was not saved: ${inFlags(explain(error))}`);
