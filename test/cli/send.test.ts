@@ -199,6 +199,14 @@ test("A1: after a cut, each piece of text is printed once, and a replacement is 
   expect(stderr).toContain("reconnecting");
 });
 
+test("a character that is split between two chunks is printed whole", async () => {
+  const halves = [chunk("a\ud83d", { append: false }), chunk("\ude00b")];
+  const mock = await startMockAgent({
+    SendStreamingMessage: (call) => call.emit(snapshot("WORKING"), ...halves, status("COMPLETED")),
+  });
+  expect((await caller(mock.url).run("send go --stream")).stdout).toContain("  a😀b\n");
+});
+
 describe("parts", () => {
   test("keep their order, and a media type binds to the one before it", async () => {
     const files = { "a.md": "# A\r\n", "b.bin": Buffer.from([0, 255]), "c.json": '{"c":1}' };

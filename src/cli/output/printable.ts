@@ -2,12 +2,16 @@
 
 import { stripVTControlCharacters } from "node:util";
 
+/** An escape and what follows it, bounded because Node's stripping is quadratic in the length. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
+const SEQUENCE: RegExp = /[\x1b\x9b](?:[^\x1b\x9b]|\x1b\\){0,255}/g;
+
 /**
  * Keeps line feeds and tabs, and no other control character. So a sequence that is split between
  * two chunks is harmless too: whatever is left of it has lost its ESC.
  */
 export function printable(text: string): string {
-  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
+  return text.replace(SEQUENCE, stripVTControlCharacters).replace(/[^\P{Cc}\n\t]/gu, "");
 }
 
 /** For a field's value, which must neither begin another line nor reorder its own. */

@@ -23,6 +23,8 @@ export class Screen {
   #isMidLine: boolean = false;
   #hasNews: boolean = false;
   #writtenAt: number = 0;
+  /** The first half of a surrogate pair, which cannot be encoded until the next chunk comes. */
+  #held: string = "";
 
   constructor(isLive: boolean) {
     this.isLive = isLive;
@@ -37,7 +39,9 @@ export class Screen {
   write(text: string): void {
     if (!text) return;
     this.#erase();
-    process.stdout.write(text);
+    const whole = this.#held + text;
+    this.#held = /[\ud800-\udbff]/.test(text.slice(-1)) ? text.slice(-1) : "";
+    process.stdout.write(whole.slice(0, whole.length - this.#held.length));
     this.#isMidLine = !text.endsWith("\n");
     this.#writtenAt = performance.now();
     this.#hasNews = false;
