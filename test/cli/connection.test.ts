@@ -144,6 +144,14 @@ describe("credentials", () => {
     },
   );
 
+  test("an API key in the query is masked whatever its name and spelling", async () => {
+    const securitySchemes = { key: { apiKeySecurityScheme: { location: "query", name: "code" } } };
+    const mock = await startMockAgent(GET_TASK, { securitySchemes });
+    const { stderr } = await caller(mock.url).run("task get t --debug --api-key Secret==");
+    expect(stderr).toContain("?code=[redacted]");
+    expect(stderr).not.toContain("Secret");
+  });
+
   test("that are rejected exit with 4, and are not repeated from the agent's error", async () => {
     const mock = await startMockAgent({
       GetTask: (call) => call.http(401, { message: `Bad ${call.headers.authorization}` }),
@@ -203,6 +211,13 @@ describe("settings", () => {
       { value: "local", source: join(user.home, ".env") },
       { value: "[redacted]", source: global },
     ]);
+  });
+
+  test("a file in another encoding is refused only if it was asked for", async () => {
+    const latin1 = Buffer.from("# café\nA2ACLI_TASK_ID=t\n", "latin1");
+    const user = caller(undefined, { ".env": latin1 });
+    expect((await user.json("config show")).A2ACLI_TASK_ID.value).toBe("t");
+    expect((await user.failure("config show --config .env")).message).toContain("not UTF-8");
   });
 
   test("a file's credentials go only to the agent that it names, and it cannot set --stream", async () => {

@@ -1,6 +1,7 @@
 /** Filling in the flags that were not given, from the environment and from `.env` files (§8.3). */
 
 import { statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { parseEnv } from "node:util";
@@ -44,13 +45,22 @@ export async function applySettings(command: Command): Promise<void> {
   };
 
   apply({ name: "environment", values: process.env });
-  const local = command.getOptionValue("config") ?? nearestFile(process.cwd());
+  const named: string | undefined = command.getOptionValue("config");
+  const local = named ?? nearestFile(process.cwd());
   const global = join(homedir(), ".config", "a2a-cli", ".env");
   for (const path of [local, isFile(global) ? global : undefined]) {
     if (path === undefined) continue;
-    const values = parseEnv(await readText(path, "The settings file")) as Source["values"];
-    apply({ name: path, values, isFile: true });
+    const text = await (path === named ? readText(path, "The settings file") : readFound(path));
+    apply({ name: path, values: parseEnv(text) as Source["values"], isFile: true });
   }
+}
+
+/** A file that was only found may be another program's, in any encoding. */
+async function readFound(path: string): Promise<string> {
+  const bytes = await readFile(path).catch(({ message }: Error) => {
+    throw usageError(`A settings file cannot be read: ${message}`, "Name another with --config");
+  });
+  return new TextDecoder().decode(bytes);
 }
 
 function read(option: Option, text: string, source: string): unknown {

@@ -3,7 +3,10 @@ import { type Output, REDACTED } from "../output/output.ts";
 /** Any other header may hold a credential. */
 const PLAIN_HEADERS: RegExp = /^(accept|content-type|last-event-id|a2a-version|a2a-extensions)$/;
 const SECRET_FIELDS: RegExp = /("(?:token|credentials?)"\s*:\s*")[^"\\]*(?:\\.[^"\\]*)*/g;
-const SECRET_PARAMS: RegExp = /([?&][\w-]*(?:sig|signature|token|key)=)[^&\s"]*/gi;
+const QUERY_PARAMS: RegExp = /([?&])([^?&=\s"]+)=[^&\s"]*/g;
+/** A2A's own. A card may give its API key any other name. */
+const PLAIN_PARAMS: RegExp =
+  /^(contextId|status|statusTimestampAfter|pageSize|pageToken|historyLength|includeArtifacts|tenant|A2A-Version)$/;
 const MAX_LINE_LENGTH: number = 10_000;
 
 /** A `fetch` that tells `--debug` of each request and response. */
@@ -13,7 +16,9 @@ export function logged(send: typeof fetch, output: Output): typeof fetch {
     const masked = output
       .redact(line)
       .replace(SECRET_FIELDS, `$1${REDACTED}`)
-      .replace(SECRET_PARAMS, `$1${REDACTED}`);
+      .replace(QUERY_PARAMS, (param, lead, name) =>
+        PLAIN_PARAMS.test(name) ? param : `${lead}${name}=${REDACTED}`,
+      );
     const rest = masked.length - MAX_LINE_LENGTH;
     output.note("Debug", rest > 0 ? `${masked.slice(0, -rest)}… and ${rest} more` : masked);
   };
