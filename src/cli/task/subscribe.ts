@@ -5,7 +5,7 @@ import type { Session } from "../session/session.ts";
 
 export function addSubscribe(task: Command): void {
   taskCommand(task, "subscribe")
-    .description("follow a task from its beginning, until it ends or asks something")
+    .description("show a task as it stands, and follow it until it ends or asks something")
     .action(inSession(run));
 }
 
