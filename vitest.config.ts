@@ -31,7 +31,7 @@ export default defineConfig({
       project(
         "postgres",
         [
-          "test/{store,agent,server,durability}/**/*.test.ts",
+          "test/{store,agent,server,durability,operator}/**/*.test.ts",
           "test/delegation/{results,people,limits}.test.ts",
         ],
         {

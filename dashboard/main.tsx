@@ -9,6 +9,7 @@ import "./styles/controls.css";
 import "./styles/layout.css";
 import "./styles/content.css";
 import "./styles/task.css";
+import "./styles/inspector.css";
 import "./styles/pages.css";
 
 const client: QueryClient = new QueryClient({
@@ -35,7 +36,7 @@ const client: QueryClient = new QueryClient({
 createRoot(document.getElementById("root") as HTMLElement).render(
   <QueryClientProvider client={client}>
     <Router base="/dashboard">
-      <LoginGate>{(operator) => <Shell operator={operator} />}</LoginGate>
+      <LoginGate>{(session) => <Shell {...session} />}</LoginGate>
     </Router>
   </QueryClientProvider>,
 );

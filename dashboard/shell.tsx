@@ -6,7 +6,8 @@ import { Announce } from "./live/actions.ts";
 import { type Connection, Feed, FeedStart } from "./live/feed.ts";
 import { useCounts } from "./live/queries.ts";
 import { InboxPage } from "./pages/inbox.tsx";
-import { Logout } from "./pages/login.tsx";
+import { ConnectionPage, InspectorPage } from "./pages/inspector.tsx";
+import { type LoggedIn, Logout } from "./pages/login.tsx";
 import { OverviewPage } from "./pages/overview.tsx";
 import { SendPage } from "./pages/send.tsx";
 import { TaskPage } from "./pages/task.tsx";
@@ -16,7 +17,7 @@ import { Empty, Fallback, Problem } from "./ui/notices.tsx";
 import { PageTitle } from "./ui/panel.tsx";
 import { ThemeSwitch } from "./ui/theme.tsx";
 
-export function Shell({ operator }: { operator: string }): ReactNode {
+export function Shell({ operator, hasInspector }: LoggedIn): ReactNode {
   const [path] = useLocation();
   const [notice, setNotice] = useState("");
   const { states } = useCounts({}).data ?? {};
@@ -46,6 +47,11 @@ export function Shell({ operator }: { operator: string }): ReactNode {
           <Link href="/send" aria-current={current(path === "/send")}>
             Send
           </Link>
+          {hasInspector && (
+            <Link href="/inspector" aria-current={current(path.startsWith("/inspector"))}>
+              Inspector
+            </Link>
+          )}
         </nav>
         <Liveness />
         <ThemeSwitch />
@@ -68,6 +74,11 @@ export function Shell({ operator }: { operator: string }): ReactNode {
             <Route path="/inbox" component={InboxPage} />
             <Route path="/overview" component={OverviewPage} />
             <Route path="/send" component={SendPage} />
+            {hasInspector && (
+              <Route path="/inspector/:name?">
+                {({ name }) => (name ? <ConnectionPage name={name} /> : <InspectorPage />)}
+              </Route>
+            )}
             <Route>
               <PageTitle title="Not found" />
               <Empty title="There is no such page">

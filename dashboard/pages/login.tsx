@@ -15,18 +15,20 @@ function takeToken(): string | null {
   return token;
 }
 
-async function readSession(): Promise<{ operator: string; skew: number } | null> {
+export type LoggedIn = Omit<Session, "now">;
+
+async function readSession(): Promise<(LoggedIn & { skew: number }) | null> {
   try {
-    const { operator, now } = await get<Session>("session");
+    const { now, ...session } = await get<Session>("session");
     // To the second, so that the delay of each reply does not count as a change.
-    return { operator, skew: Math.round((now - Date.now()) / 1000) * 1000 };
+    return { ...session, skew: Math.round((now - Date.now()) / 1000) * 1000 };
   } catch (error) {
     if (statusOf(error) === 401) return null;
     throw error;
   }
 }
 
-export function LoginGate({ children }: { children(operator: string): ReactNode }): ReactNode {
+export function LoginGate({ children }: { children(session: LoggedIn): ReactNode }): ReactNode {
   const client = useQueryClient();
   const session = useQuery({ queryKey: ["session"], queryFn: readSession });
   const { mutate, isPending, error } = useMutation({
@@ -46,7 +48,7 @@ export function LoginGate({ children }: { children(operator: string): ReactNode 
   }, [mutate]);
 
   if (session.data) {
-    return <ClockSkew value={session.data.skew}>{children(session.data.operator)}</ClockSkew>;
+    return <ClockSkew value={session.data.skew}>{children(session.data)}</ClockSkew>;
   }
   return (
     <main className="login">

@@ -1,5 +1,5 @@
 import { type ReactNode, useRef } from "react";
-import { useLocation } from "wouter";
+import { Link, useLocation } from "wouter";
 import type { AgentSummary, SendAction, Sent } from "../../src/server/operator/api.ts";
 import { Parts } from "../content/parts.tsx";
 import { draftIn, MessageFields, textIn } from "../forms/message-fields.tsx";
@@ -20,7 +20,12 @@ export function SendPage(): ReactNode {
       <Loaded query={useAgents()}>
         {(agents) => {
           const agent = agents.find(({ name }) => name === params.get("agent")) ?? agents[0];
-          if (!agent) return <Empty title="This server has no agents" />;
+          if (!agent)
+            return (
+              <Empty title="No agent is connected">
+                <Link href="/inspector">Connect to one</Link>
+              </Empty>
+            );
           return <Composer agent={agent} names={[...new Set(agents.map(({ name }) => name))]} />;
         }}
       </Loaded>

@@ -9,6 +9,8 @@ type Commands = Readonly<Record<string, () => Promise<(program: Command) => void
 /** These run a server or work on its store. Any failure of theirs is one line, and exit code 1. */
 const SERVER_COMMANDS: Commands = {
   serve: async () => (await import("./serve.ts")).addServe,
+  gateway: async () => (await import("./gateway.ts")).addGateway,
+  inspect: async () => (await import("./inspect.ts")).addInspect,
   backup: async () => (await import("./backup.ts")).addBackup,
   export: async () => (await import("./export.ts")).addExport,
   import: async () => (await import("./import.ts")).addImport,

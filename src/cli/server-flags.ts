@@ -1,4 +1,4 @@
-/** What `serve` and `gateway` share: the flags of a server, and running one until it is stopped. */
+/** What `serve`, `gateway` and `inspect` share: the flags of a server, and running one until it is stopped. */
 
 import type { Command } from "commander";
 import type { Config } from "../server/options.ts";
@@ -22,14 +22,14 @@ export function numeric(text: string): number {
   return text.trim() ? Number(text) : Number.NaN;
 }
 
-export function withServerFlags(command: Command): Command {
+export function withServerFlags(
+  command: Command,
+  { port = 4100, store = "sqlite:.longhaul/tasks.db" }: Pick<Config, "port" | "store"> = {},
+): Command {
   return command
-    .option("--port <number>", "port to listen on (default: 4100)", numeric)
+    .option("--port <number>", `port to listen on (default: ${port})`, numeric)
     .option("--host <address>", "address to listen on (default: 127.0.0.1)")
-    .option(
-      "--store <url>",
-      "sqlite:PATH, postgres://… or memory (default: sqlite:.longhaul/tasks.db)",
-    )
+    .option("--store <url>", `sqlite:PATH, postgres://… or memory (default: ${store})`)
     .option("--public-url <url>", "the address that callers use, behind a proxy")
     .option("--lease <duration>", "how long a dead node keeps its tasks (default: 10s)")
     .option(

@@ -44,6 +44,10 @@ export interface Errand extends Omit<Delegation, "message" | "contextId"> {
   ids(label: string): Promise<Pick<Message, "contextId" | "referenceTaskIds">>;
   /** The child's artifacts and progress are the parent's own. */
   passesThrough?: boolean;
+  /** The child is only watched: nothing is added to its message, and no policy cancels it. */
+  observes?: boolean;
+  /** The child exists already, with this id. */
+  follows?: string;
 }
 
 /** One hop, from the parent's side: it starts the mirror, and carries questions up and answers down. */
@@ -135,7 +139,8 @@ export class Child {
   /** The mirror's first commit is the intent. Its ids follow from the parent's, so it is made once. */
   async #create(to: string, errand: Errand, { patience, remainingBudget }: Chore): Promise<void> {
     const { core, remotes, wake } = this.#family;
-    const { operation, skill, timeout, requestMetadata, passesThrough, policy } = errand;
+    const { operation, skill, timeout, requestMetadata, passesThrough, observes, follows, policy } =
+      errand;
     const { task: parent } = this.#script;
     const label = remotes.label(to);
     const { span, stored } = anchor(`delegate ${operation}`, this.#mirror, traceHeaders(parent), {
@@ -151,7 +156,9 @@ export class Child {
       role: "ROLE_USER",
       parts: await core.files.absorb(mirror.id, errand.parts, patience),
       referenceTaskIds,
-      metadata: { ...errand.metadata, [LINEAGE_KEY]: this.#lineage(budget) },
+      metadata: observes
+        ? errand.metadata
+        : { ...errand.metadata, [LINEAGE_KEY]: this.#lineage(budget) },
     };
 
     const { connectTries, cancelTimeout, questionTimeout } = policy;
@@ -161,7 +168,7 @@ export class Child {
       hop: this.#hop,
       parentHasBudget: remainingBudget !== undefined,
       deadlineAt: parent.deadlineAt ?? undefined,
-      ...{ label, operation, skill, contextId, requestMetadata, passesThrough },
+      ...{ label, operation, skill, contextId, requestMetadata, passesThrough, observes, follows },
       ...{ timeout, budget, connectTries, cancelTimeout, questionTimeout },
     };
     const info: RemoteInfo = { agent: label, operation };

@@ -76,7 +76,10 @@ export async function dispatch(job: Dispatch): Promise<Handle> {
 
 /** An agent that does not deduplicate is given a context of our own, so that its task can be found. */
 function contextFor({ agent, journal, message }: Dispatch): string | undefined {
-  const needsOne = !agent.abilities.deduplicates && !journal.progress.hasRefusedContext;
+  const needsOne =
+    !agent.abilities.deduplicates &&
+    !journal.progress.hasRefusedContext &&
+    !journal.intent.observes;
   return (
     journal.intent.contextId ?? (needsOne ? derivedId(message.messageId, "context") : undefined)
   );

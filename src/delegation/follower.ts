@@ -247,10 +247,10 @@ class Follower implements Tenant {
         ? stop.reason
         : `${stop.reason}. It was told to stop: ${problem}`;
 
-    if (response.kind === "stop") {
+    if (response.kind === "stop" && !journal.intent.observes) {
       const decided: Stop = { kind: "stop", by: "its parent", verdict: response.verdict, reason };
       await journal.stopping(decided, now);
-    } else if (response.kind === "end") {
+    } else if (response.kind !== "retry") {
       await reporter.conclude({ verdict: response.verdict, reason, isCertain: phase === "unsent" });
     } else {
       journal.progress.setbacks = setbacks + 1;

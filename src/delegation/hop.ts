@@ -40,6 +40,9 @@ export interface Intent {
   requestMetadata?: Metadata;
   /** The child's artifacts and progress go into the parent's log, and not the mirror's. */
   passesThrough?: boolean;
+  /** See `Errand`. */
+  observes?: boolean;
+  follows?: string;
   timeout: number;
   budget?: number;
   /** Then it is woken to hear of each cost. */

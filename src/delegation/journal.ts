@@ -64,9 +64,11 @@ export class Journal {
     const entries = entriesOf(checkpoints);
     this.#lease = lease;
     this.intent = entries[0] as Intent;
+    const { follows, contextId = "" } = this.intent;
     this.progress = entries.findLast((entry) => entry.kind === "progress") ?? {
       kind: "progress",
-      phase: "unsent",
+      phase: follows ? "accepted" : "unsent",
+      remote: follows ? { id: follows, contextId } : undefined,
       setbacks: 0,
       endsAt: now + this.intent.timeout,
       reports: 0,

@@ -51,8 +51,15 @@ export function pauseOf(
 }
 
 /** When to see whether the child has moved on without us: soon at first, and when its question runs out. */
-export function nextLook({ message }: TaskStatus, since: number, now: number): number {
-  const interval = Math.min(Math.max((now - since) / 4, SHORTEST_POLL_MS), LONGEST_POLL_MS);
+export function nextLook(
+  { message }: TaskStatus,
+  intent: Intent,
+  since: number,
+  now: number,
+): number {
+  // Someone is looking at the screen.
+  const longest = intent.observes ? 3 * SHORTEST_POLL_MS : LONGEST_POLL_MS;
+  const interval = Math.min(Math.max((now - since) / 4, SHORTEST_POLL_MS), longest);
   return Math.round(
     Math.min(now + interval, Math.max(expiryOf(message) ?? Infinity, now + SHORTEST_POLL_MS)),
   );

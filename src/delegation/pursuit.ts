@@ -126,7 +126,8 @@ export class Pursuit {
     const handle = await this.#attach();
     const task = handle.task as Task;
     const isStillAsking = signatureOf(task.status) === pause.signature;
-    if (isStillAsking && !answer) return nextLook(task.status, pause.since, core.clock.now());
+    if (isStillAsking && !answer)
+      return nextLook(task.status, journal.intent, pause.since, core.clock.now());
 
     const delivery = { core, mirror: lease.task, transcript, handle, signal: this.#signal };
     const refusal = answer && isStillAsking ? await deliverAnswer(delivery, answer) : undefined;
@@ -211,7 +212,7 @@ export class Pursuit {
       },
       () => [reporter.standing(status)],
     );
-    return nextLook(status, since, since);
+    return nextLook(status, journal.intent, since, since);
   }
 
   async #conclude(status: TaskStatus, task: Task): Promise<Rest> {

@@ -20,6 +20,7 @@ export interface RemoteOptions
     | "extensions"
     | "pollInterval"
     | "idleTimeout"
+    | "fetch"
   > {
   url: string;
   /** A token or headers. As a function it is told whose task it is, so that it can act as them. */
@@ -66,6 +67,11 @@ export class Remotes {
     return Object.hasOwn(this.#named(), to)
       ? { name: to }
       : { sealedUrl: this.#environment.vault.seal(URL_PLACE, to) };
+  }
+
+  /** Their options have changed. */
+  reconnect(): void {
+    this.#connections.clear();
   }
 
   async card(to: string): Promise<AgentCard> {

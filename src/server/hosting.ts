@@ -6,8 +6,9 @@ import { createDelegate } from "../delegation/delegate.ts";
 import { followerHandler } from "../delegation/follower.ts";
 import { gatewayHandler } from "../delegation/gateway/handler.ts";
 import { findRoutes } from "../delegation/gateway/routes.ts";
+import { observer } from "../delegation/observer.ts";
 import { stopOrphans } from "../delegation/orphans.ts";
-import { Remotes } from "../delegation/remotes.ts";
+import { type RemoteOptions, Remotes } from "../delegation/remotes.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Core } from "../tasks/core.ts";
 import type { Handler } from "../tasks/handler.ts";
@@ -19,10 +20,17 @@ import { startTelemetry } from "./telemetry.ts";
 
 const ORPHAN_POLL_MS: number = 250;
 
+export interface Hosted {
+  agent: AgentSettings;
+  handler: Handler;
+}
+
 export interface Hosting {
   runtime: Runtime;
   /** The revision of each agent that takes new tasks. */
-  served: { agent: AgentSettings; handler: Handler }[];
+  served: Hosted[];
+  /** Begins to show another agent's tasks, under a name of ours. Again with that name changes how it is called. */
+  observe(name: string, description: string, remote: RemoteOptions): Hosted;
   start(): void;
   stop(): Promise<void>;
 }
@@ -36,9 +44,11 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
   const own = settings.agents.map(agentSettings);
   const siblings = (): [string, { url: string }][] =>
     own.map(({ name }) => [name, { url: core.files.links.baseUrl + agentPath(name) }]);
+  const observed: Record<string, RemoteOptions> = {};
   const remotes = new Remotes(core, () => ({
     ...Object.fromEntries(siblings()),
     ...settings.remotes,
+    ...observed,
   }));
   const routes = await findRoutes(core, remotes, settings.gateway);
   const all = [
@@ -59,6 +69,12 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
   return {
     runtime,
     served: all.filter(({ agent }) => agents.find(({ name }) => name === agent.name) === agent),
+    observe(name, description, remote) {
+      observed[name] = remote;
+      remotes.reconnect();
+      const { agent, handler } = observer(core, () => family, name, description);
+      return { agent, handler: runtime.adopt(handler) };
+    },
     start() {
       ignoreStrayEndings();
       runtime.start(retention);

@@ -42,6 +42,8 @@ export interface ServeOptions {
   agents?: Agent[];
   /** Agents that are not ours, to serve as if they were. */
   gateway?: GatewayOptions;
+  /** Turns the dashboard's inspector on, and connects it to these agents, if any. */
+  inspect?: string[];
   /** Default 4100; 0 picks a free one. */
   port?: number;
   /** Default 127.0.0.1. */
@@ -109,6 +111,7 @@ const settingsSchema: z.ZodType<Settings> = z
   .strictObject({
     agents: z.array(z.custom<Agent>()).default([]),
     gateway: gatewayOptions.optional(),
+    inspect: z.array(z.string()).optional(),
     port: z.int("Use a whole number from 0 to 65535").min(0).max(65535).default(4100),
     host: z.string().min(1).default("127.0.0.1"),
     store: z.string().default(DEFAULT_STORE),
@@ -134,7 +137,7 @@ const settingsSchema: z.ZodType<Settings> = z
       })
       .default("info"),
   })
-  .refine(({ agents, gateway }) => agents.length > 0 || gateway, {
+  .refine(({ agents, gateway, inspect }) => agents.length > 0 || gateway || inspect, {
     path: ["agents"],
     error: "Give at least one agent",
   });

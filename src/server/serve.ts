@@ -8,8 +8,9 @@ import { type Clock, systemClock } from "../tasks/clock.ts";
 import { createCore } from "../tasks/core.ts";
 import type { Stranded } from "../tasks/runtime.ts";
 import { agentPath } from "./card.ts";
-import { host } from "./hosting.ts";
+import { type Hosted, host } from "./hosting.ts";
 import { listen } from "./http/listener.ts";
+import { Inspector } from "./inspector/inspector.ts";
 import { openVault } from "./key.ts";
 import { createLogger } from "./logger.ts";
 import { createDesk } from "./operator/desk.ts";
@@ -73,15 +74,24 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
   const hosting = await host(core, settings);
   const { runtime, served } = hosting;
   const push = createPush(runtime, settings.webhooks, settings.lease);
-  const services = served.map(
-    ({ agent, handler }) => new Service(runtime, push.configs, agent, handler),
-  );
+  const serviceFor = ({ agent, handler }: Hosted): Service =>
+    new Service(runtime, push.configs, agent, handler);
+  const services = served.map(serviceFor);
+
+  // What the inspector connects to is for operators alone, so it gets no A2A routes.
+  const operated = new Map(services.map((service) => [service.agent.name, service]));
+  const inspector =
+    settings.inspect &&
+    new Inspector(core, [...operated.keys(), ...Object.keys(settings.remotes)], (name, ...remote) =>
+      operated.set(name, serviceFor(hosting.observe(name, ...remote))),
+    );
+  await inspector?.restore(settings.inspect ?? []);
 
   for (const stranded of await runtime.stranded()) {
     log.warn(stranded, "tasks are stranded unless another node serves this agent and revision");
   }
 
-  const desk = createDesk(runtime, services, push.webhooks, settings);
+  const desk = createDesk(runtime, operated, push.webhooks, inspector, settings);
   // No task runs until the port is ours.
   const listener = await listen(desk, push.keys, services, settings);
   core.files.links.baseUrl = settings.publicUrl ?? listener.url;
@@ -107,7 +117,11 @@ async function start(store: Store, settings: Settings, clock: Clock): Promise<Se
     })),
     log,
     operatorToken: desk.access.token,
-    loginUrl: loginUrl(settings.publicUrl ?? listener.url, desk.access.token),
+    loginUrl: loginUrl(
+      settings.publicUrl ?? listener.url,
+      desk.access.token,
+      services.length > 0 ? "" : "inspector",
+    ),
     webhooks: push.webhooks,
     stranded: () => runtime.stranded(),
     close: () => (closing ??= close()),

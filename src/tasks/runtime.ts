@@ -22,7 +22,7 @@ export class Runtime {
   /** Called when another node says that it has changed a task. Any such hint may be lost. */
   onHint: (taskId: string) => void = () => {};
   readonly core: Core;
-  readonly handlers: readonly Handler[];
+  readonly handlers: Handler[];
   readonly answers: Answers;
   readonly endings: Endings;
   readonly signals: Signals;
@@ -32,7 +32,7 @@ export class Runtime {
 
   constructor(core: Core, handlers: readonly Handler[], leaseMs: number) {
     this.core = core;
-    this.handlers = handlers;
+    this.handlers = [...handlers];
     this.#worker = new Worker(core, handlers, leaseMs);
     this.retention = new Retention(core);
     this.signals = new Signals(core, this.#worker);
@@ -52,6 +52,15 @@ export class Runtime {
   /** A task has been put in the store's queue. */
   wake(): void {
     this.#worker.wake();
+  }
+
+  /** Takes up a handler after the start. One that is here already stays, and is returned. */
+  adopt(handler: Handler): Handler {
+    const known = this.#worker.handlerOf(handler);
+    if (known) return known;
+    this.handlers.push(handler);
+    this.#worker.add(handler);
+    return handler;
   }
 
   intake(handler: Handler): Intake {

@@ -58,6 +58,10 @@ export class Worker implements Landlord {
     cancel();
   }
 
+  add(handler: Handler): void {
+    this.#handlers.push(handler);
+  }
+
   handlerOf({ agent, revision }: Queue): Handler | undefined {
     return this.#handlers.find((each) => each.agent === agent && each.revision === revision);
   }

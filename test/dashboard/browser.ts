@@ -1,7 +1,11 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from "vitest";
 import { program } from "../support/programs.ts";
 import { startServer } from "../support/server.ts";
 import { launchChromium } from "./chromium.ts";
+
+const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
 
 export const TOKEN = "an-operator-token-for-the-tests";
 
@@ -61,6 +65,20 @@ export const follow = (page, name) => page.getByRole("link", { name, exact: true
 
 export async function expectNoReload(page) {
   expect(await page.evaluate(() => window.isFirstLoad)).toBe(true);
+}
+
+/** axe finds no serious fault, and nothing sticks out at the side. */
+export async function expectAccessible(page, view) {
+  if (await page.evaluate(() => !window.axe)) await page.evaluate(AXE);
+  const { violations } = await page.evaluate(() => axe.run({ resultTypes: ["violations"] }));
+  const faults = violations
+    .filter(({ impact }) => impact === "serious" || impact === "critical")
+    .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`));
+  expect(faults, view).toEqual([]);
+  expect(
+    await page.evaluate(() => document.body.scrollWidth - innerWidth),
+    view,
+  ).toBeLessThanOrEqual(0);
 }
 
 /** Given as `before`, it lets `deafen` stop a connection's news, as a stalled network would. */

@@ -1,15 +1,20 @@
-import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { markdownSections, plainSections } from "../../dashboard/content/sections.ts";
 import { gate } from "../support/gate.ts";
 import { localWebhooks, startHook, startWithHook } from "../support/hook.ts";
 import { freePort } from "../support/ports.ts";
-import { follow, press, sharedBrowser, showsState, startDashboard, textAt } from "./browser.ts";
+import {
+  expectAccessible,
+  follow,
+  press,
+  sharedBrowser,
+  showsState,
+  startDashboard,
+  textAt,
+} from "./browser.ts";
 
 const open = sharedBrowser();
-const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
 const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
@@ -130,23 +135,14 @@ test.for([
   ["dark, on a phone", { colorScheme: "dark", viewport: { width: 375, height: 740 } }],
 ])("axe finds no serious fault, and nothing overflows: %s", async ([, options]) => {
   const { server, tour } = await startScene((field) => `The ${field}`, "http://127.0.0.1:9");
-  const faultsIn = async (page) => {
-    const { violations } = await page.evaluate(() => axe.run({ resultTypes: ["violations"] }));
-    return violations
-      .filter(({ impact }) => impact === "serious" || impact === "critical")
-      .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`));
-  };
-  const before = (page) => page.addInitScript(AXE);
 
-  const login = await open(server, "", { ...options, before, token: "" });
+  const login = await open(server, "", { ...options, token: "" });
   await login.getByLabel("Operator token").waitFor();
-  expect(await faultsIn(login)).toEqual([]);
+  await expectAccessible(login);
 
-  const page = await open(server, "", { ...options, before });
+  const page = await open(server, "", options);
   for await (const view of tour(page)) {
-    expect(await faultsIn(page), view).toEqual([]);
-    const overflow = await page.evaluate(() => document.body.scrollWidth - innerWidth);
-    expect(overflow, view).toBeLessThanOrEqual(0);
+    await expectAccessible(page, view);
   }
 });
 

@@ -4,8 +4,10 @@ import { describe, expect, test } from "vitest";
 import { forever, gate } from "../support/gate.ts";
 import { listen } from "../support/listen.ts";
 import { freePort } from "../support/ports.ts";
+import { spawnServer } from "../support/process.ts";
 import { startSdkAgent } from "../support/sdk-agent.ts";
 import { startServer } from "../support/server.ts";
+import { freshSqlite } from "../support/stores.ts";
 import {
   artifactText,
   fold,
@@ -22,6 +24,31 @@ const gateway = (to, more = {}, options = {}) =>
 const texts = (task) => task.artifacts.map(({ parts }) => parts.map(({ text }) => text).join(""));
 
 describe("in front of an agent on the official SDK", () => {
+  test("`longhaul gateway` survives kill -9, and the agent does the work once", async () => {
+    const half = gate();
+    let runs = 0;
+    const sdk = await startSdkAgent(async ({ status, chunk }) => {
+      runs++;
+      status("WORKING");
+      chunk("a", { append: false });
+      await half.pass();
+      chunk("b");
+      status("COMPLETED");
+    });
+    const args = [sdk.url, "--store", freshSqlite(), "--lease", "1s"];
+    const first = await spawnServer(args, { command: "gateway" });
+    const { artifactUpdate } = await (await first.wire.sendStream()).until(
+      (event) => event.artifactUpdate,
+    );
+    await first.kill();
+    half.open();
+
+    const { wire } = await spawnServer(args, { command: "gateway" });
+    const read = () => wire.get(artifactUpdate.taskId);
+    await expect.poll(async () => (await read()).status.state).toBe("TASK_STATE_COMPLETED");
+    expect([texts(await read()), runs]).toEqual([["ab"], 1]);
+  });
+
   test("it streams the agent's own artifacts as they come, and a restart repeats none of them", async () => {
     const half = gate();
     const sdk = await startSdkAgent(async ({ status, chunk }) => {

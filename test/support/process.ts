@@ -32,8 +32,8 @@ export function runCli(args, options) {
 }
 
 /** `longhaul serve` on a free port, once it is listening. */
-export async function spawnServer(args, options) {
-  const running = spawnCli(["serve", "--port", "0", ...args], options);
+export async function spawnServer(args, { command = "serve", ...options } = {}) {
+  const running = spawnCli([command, "--port", "0", ...args], options);
   const url = await new Promise((resolve, reject) => {
     running.child.stdout.on("data", () => {
       const match = /listening on (\S+)\n/.exec(running.output.stdout);

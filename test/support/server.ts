@@ -51,7 +51,7 @@ export async function startServer(agents, options = {}) {
     store,
     adapter,
     logs: lines,
-    wire: new Wire(`${server.url}/agents/${server.agents[0].name}`),
+    wire: new Wire(`${server.url}/agents/${server.agents[0]?.name}`),
     async restart(nextAgents = agents) {
       await server.close();
       return startServer(nextAgents, { ...options, store });

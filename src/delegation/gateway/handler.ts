@@ -91,7 +91,7 @@ function publicAccount(tries: readonly (Try & Pick<End, "isOwnEnding">)[]): stri
 }
 
 /** The agent's own ending, unchanged, if it had one. */
-function endingOf({ verdict, task, message, isOwnEnding }: End, tried: string): Ending {
+export function endingOf({ verdict, task, message, isOwnEnding }: End, tried: string): Ending {
   if (message) {
     return { state: "TASK_STATE_COMPLETED", message, metadata: { [OUTCOME_KEY]: "message" } };
   }

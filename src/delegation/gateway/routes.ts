@@ -109,15 +109,13 @@ async function describe(
 
   try {
     const card = await remotes.card(to);
-    const base =
-      (to === label && !/[:/]/.test(to) ? to : card.name)
-        .toLowerCase()
-        .replace(/[^a-z\d]+/g, "-")
-        .slice(0, 56)
-        .replace(/^-|-$/g, "") || "agent";
-    let name = known?.name ?? base;
-    for (let suffix = 2; !known && earlier.some((other) => other.name === name); suffix++)
-      name = `${base}-${suffix}`;
+    const title = to === label && !/[:/]/.test(to) ? to : card.name;
+    const name =
+      known?.name ??
+      nameFor(
+        title,
+        earlier.map((other) => other.name),
+      );
 
     const value = JSON.stringify({ name, card });
     await (stored === undefined
@@ -160,4 +158,17 @@ function agentFor(upstreams: readonly Upstream[], needsApproval: boolean): Agent
     ),
     run: (task) => task.delegate("forward", { to: name, message: task.input.message.parts }),
   });
+}
+
+/** A name that an agent of ours may have, and that is not taken. */
+export function nameFor(title: string, taken: readonly string[]): string {
+  const base =
+    title
+      .toLowerCase()
+      .replace(/[^a-z\d]+/g, "-")
+      .slice(0, 56)
+      .replace(/^-|-$/g, "") || "agent";
+  let name = base;
+  for (let suffix = 2; taken.includes(name); suffix++) name = `${base}-${suffix}`;
+  return name;
 }

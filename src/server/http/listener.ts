@@ -94,7 +94,7 @@ function createApp(
   routeOperators(site, desk);
   routeFiles(app, runtime.core.files);
   app.get(JWKS_PATH, () => keys.published());
-  routeAgent(site, "", services[0] as Service);
+  if (services[0]) routeAgent(site, "", services[0]);
   for (const service of services) routeAgent(site, agentPath(service.agent.name), service);
   return app;
 }

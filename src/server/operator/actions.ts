@@ -11,6 +11,7 @@ import { newId } from "../../tasks/ids.ts";
 import type { TaskAt } from "../../tasks/reading.ts";
 import type { Runtime } from "../../tasks/runtime.ts";
 import type { Call } from "../call.ts";
+import type { Inspector } from "../inspector/inspector.ts";
 import type { Service } from "../service.ts";
 import { OPERATOR } from "./access.ts";
 import type {
@@ -36,17 +37,29 @@ export interface Actor {
 /** What an operator can do, to any caller's task. */
 export class Actions {
   readonly #runtime: Runtime;
-  readonly #services: readonly Service[];
+  readonly #services: ReadonlyMap<string, Service>;
   readonly #webhooks: Webhooks;
+  readonly #inspector: Inspector | undefined;
 
-  constructor(runtime: Runtime, services: readonly Service[], webhooks: Webhooks) {
+  constructor(
+    runtime: Runtime,
+    services: ReadonlyMap<string, Service>,
+    webhooks: Webhooks,
+    inspector: Inspector | undefined,
+  ) {
+    this.#inspector = inspector;
     this.#runtime = runtime;
     this.#services = services;
     this.#webhooks = webhooks;
   }
 
-  async send(actor: Actor, agent: string, message: SendAction): Promise<Sent> {
-    const sent = await this.#message(actor, agent, "", message);
+  async send(
+    actor: Actor,
+    agent: string,
+    message: SendAction,
+    metadata?: Message["metadata"],
+  ): Promise<Sent> {
+    const sent = await this.#message(actor, agent, "", message, metadata);
     if ("taskId" in sent) await this.#record(actor, sent.taskId, "send", undefined, async () => {});
     return sent;
   }
@@ -72,6 +85,8 @@ export class Actions {
 
   cancel(actor: Actor, task: TaskRow, { reason }: CancelAction): Promise<Acted> {
     return this.#record(actor, task.id, "cancel", reason, async () => {
+      if (await this.#inspector?.cancel(task)) return acted(task);
+
       const { endings, signals } = this.#runtime;
       // To end a mirror would leave its child running, and its parent waiting.
       const stop: Stop = {
@@ -135,8 +150,9 @@ export class Actions {
     agent: string,
     owner: string,
     fields: Partial<Message>,
+    metadata?: Message["metadata"],
   ): Promise<Sent> {
-    const service = this.#services.find((each) => each.agent.name === agent);
+    const service = this.#services.get(agent);
     if (!service) {
       throw new ProtocolError(
         "METHOD_NOT_FOUND",
@@ -146,7 +162,7 @@ export class Actions {
 
     const message = { ...fields, messageId: fields.messageId ?? randomUUID(), role: "ROLE_USER" };
     const result = await service.sendMessage(
-      { message, configuration: { returnImmediately: true } },
+      { message, metadata, configuration: { returnImmediately: true } },
       {
         principal: actingFor(owner),
         version: PROTOCOL_VERSION,

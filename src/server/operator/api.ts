@@ -26,6 +26,7 @@ export interface Session {
   operator: string;
   /** The server's clock. */
   now: number;
+  hasInspector: boolean;
 }
 
 /** `GET agents` */

@@ -1,6 +1,7 @@
 import type { Webhooks } from "../../push/operations.ts";
 import type { Runtime } from "../../tasks/runtime.ts";
 import { agentPath } from "../card.ts";
+import type { Inspector } from "../inspector/inspector.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
 import { Access } from "./access.ts";
@@ -22,14 +23,16 @@ export interface Desk {
   dossiers: Dossiers;
   changes: Changes;
   metrics: Metrics;
-  agents: AgentSummary[];
+  agents(): AgentSummary[];
   actions: Actions;
+  inspector: Inspector | undefined;
 }
 
 export function createDesk(
   runtime: Runtime,
-  services: readonly Service[],
+  services: ReadonlyMap<string, Service>,
   webhooks: Webhooks,
+  inspector: Inspector | undefined,
   settings: Pick<Settings, "operatorToken" | "heartbeat">,
 ): Desk {
   const { core } = runtime;
@@ -53,11 +56,11 @@ export function createDesk(
     );
 
   return {
-    ...{ runtime, catalogue, changes, metrics },
+    ...{ runtime, catalogue, changes, metrics, inspector },
     access: new Access(core, settings.operatorToken),
     dossiers: new Dossiers(core, catalogue, webhooksOf),
-    agents: services.map(summaryOf),
-    actions: new Actions(runtime, services, webhooks),
+    agents: () => [...services.values()].map(summaryOf),
+    actions: new Actions(runtime, services, webhooks, inspector),
   };
 }
 

@@ -35,8 +35,8 @@ const HEADERS: Readonly<Record<string, string>> = {
   "cache-control": "no-cache",
 };
 
-export function loginUrl(baseUrl: string, token: string): string {
-  return `${baseUrl}${DASHBOARD_PATH}/#token=${encodeURIComponent(token)}`;
+export function loginUrl(baseUrl: string, token: string, view: string): string {
+  return `${baseUrl}${DASHBOARD_PATH}/${view}#token=${encodeURIComponent(token)}`;
 }
 
 /** Serves the built page, which holds no data and so needs no login. Any view's URL gives its index. */

@@ -8,6 +8,7 @@ import type { FlaggedRow } from "../../store/survey.ts";
 import type { Envelope } from "../http/binding.ts";
 import { readBody } from "../http/body.ts";
 import type { Site } from "../http/routes.ts";
+import { routeInspector } from "../inspector/routes.ts";
 import { notAnOperator } from "./access.ts";
 import type { Actor } from "./actions.ts";
 import type { AgentList, Refusal, Session } from "./api.ts";
@@ -25,6 +26,13 @@ type Route = (
   url: string,
   answer: (request: Request, reply: FastifyReply) => unknown,
 ) => void;
+
+/** What a part of the API needs to add its routes behind the login. */
+export interface Router {
+  route: Route;
+  body<T>(schema: z.ZodType<T>, request: FastifyRequest): T;
+  actor(request: FastifyRequest, reply: FastifyReply): Actor;
+}
 
 const API_PATH: string = `${DASHBOARD_PATH}/api`;
 
@@ -62,12 +70,17 @@ export function routeOperators(site: Site, desk: Desk): void {
 }
 
 function routeApi(api: FastifyInstance, { gate }: Site, desk: Desk): void {
-  const { access, catalogue, dossiers, actions } = desk;
+  const { access, catalogue, dossiers, actions, inspector } = desk;
   const { core } = desk.runtime;
   const present = ({ raw }: FastifyRequest, json: string): string =>
     core.files.links.present(json, gate.baseUrl(raw));
   const operatorOf = (request: FastifyRequest): string => request.getDecorator<string>("operator");
-  const session = (operator: string): Session => ({ operator, now: core.clock.now() });
+  const session = (operator: string): Session => ({
+    operator,
+    now: core.clock.now(),
+    hasInspector: inspector !== undefined,
+  });
+  const actor: Router["actor"] = (request, reply) => actorOf(operatorOf(request), reply);
   const taskOf = ({ params }: Request): Promise<FlaggedRow> => catalogue.find(params.id);
   const body = <T>(schema: z.ZodType<T>, request: FastifyRequest): T =>
     read(schema, readBody(request, core.limits.jsonDepth) ?? {});
@@ -88,7 +101,7 @@ function routeApi(api: FastifyInstance, { gate }: Site, desk: Desk): void {
     act: (actor: Actor, task: TaskRow, fields: T) => unknown,
   ): void =>
     route("POST", `/tasks/:id/${name}`, async (request, reply) =>
-      act(actorOf(operatorOf(request), reply), await taskOf(request), body(schema, request)),
+      act(actor(request, reply), await taskOf(request), body(schema, request)),
     );
 
   // Before the body is read, and for every route here, so that none can be left open.
@@ -116,7 +129,7 @@ function routeApi(api: FastifyInstance, { gate }: Site, desk: Desk): void {
   });
   route("GET", "/session", (request) => session(operatorOf(request)));
 
-  route("GET", "/agents", (): AgentList => ({ agents: desk.agents }));
+  route("GET", "/agents", (): AgentList => ({ agents: desk.agents() }));
   route("GET", "/tasks", ({ query }) => catalogue.list(read(requests.listRequest, query)));
   route("GET", "/counts", ({ query }) => catalogue.counts(read(requests.listRequest, query)));
   route("GET", "/inbox", ({ query }) => catalogue.inbox(read(requests.listRequest, query)));
@@ -144,17 +157,14 @@ function routeApi(api: FastifyInstance, { gate }: Site, desk: Desk): void {
   });
 
   route("POST", "/agents/:id/messages", (request, reply) =>
-    actions.send(
-      actorOf(operatorOf(request), reply),
-      request.params.id,
-      body(requests.sendAction, request),
-    ),
+    actions.send(actor(request, reply), request.params.id, body(requests.sendAction, request)),
   );
   action("answer", requests.answerAction, (...args) => actions.answer(...args));
   action("credential", requests.credentialAction, (...args) => actions.credential(...args));
   action("cancel", requests.cancelAction, (...args) => actions.cancel(...args));
   action("retry", requests.retryAction, (...args) => actions.retry(...args));
   action("redrive", requests.redriveAction, (...args) => actions.redrive(...args));
+  if (inspector) routeInspector({ route, body, actor }, inspector, actions);
 }
 
 function actorOf(name: string, { raw }: FastifyReply): Actor {

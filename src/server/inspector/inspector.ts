@@ -1,0 +1,203 @@
+import { readAddress, shown } from "../../client/address.ts";
+import { connect, discover } from "../../client/connect.ts";
+import { hasCode } from "../../client/errors.ts";
+import { nameFor } from "../../delegation/gateway/routes.ts";
+import { FOLLOW_KEY } from "../../delegation/observer.ts";
+import { explain, LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import { textOf } from "../../protocol/message.ts";
+import type { SendMessageRequest, Task } from "../../protocol/types.ts";
+import type { TaskRow } from "../../store/rows.ts";
+import type { Core } from "../../tasks/core.ts";
+import { derivedId } from "../../tasks/ids.ts";
+import { readTree } from "../operator/tree.ts";
+import type { Connect, Connection, RemoteTask, RemoteTasks, WireLog } from "./api.ts";
+import { WireTap } from "./wire-tap.ts";
+
+const SETTING: string = "inspector connections";
+
+/** As it is stored: sealed, since its address and headers may hold secrets. */
+type Saved = Connection & Required<Pick<Connect, "headers">> & { address: string };
+
+type Open = Saved & { tap: WireTap };
+
+/** Makes an agent of ours that shows another's tasks, and is called by no one but an operator. */
+export type Observe = (name: string, description: string, remote: { url: string } & Reach) => void;
+
+interface Reach {
+  credentials: Record<string, string> | undefined;
+  fetch: typeof fetch;
+}
+
+/** The agents that an operator has pointed this server at. */
+export class Inspector {
+  readonly #core: Core;
+  readonly #reserved: readonly string[];
+  readonly #observe: Observe;
+  readonly #open: Map<string, Open> = new Map();
+  #saving: Promise<unknown> = Promise.resolve();
+
+  /** `reserved` are the names of the server's own agents and remotes. */
+  constructor(core: Core, reserved: readonly string[], observe: Observe) {
+    this.#reserved = reserved;
+    this.#core = core;
+    this.#observe = observe;
+  }
+
+  /** Takes up the stored connections, so that their tasks resume, and adds those at `urls`. */
+  async restore(urls: readonly string[]): Promise<void> {
+    const { store, vault } = this.#core;
+    const sealed = await store.settings.setOnce(SETTING, vault.seal(SETTING, "[]"));
+    for (const saved of JSON.parse(vault.unseal(SETTING, sealed)) as Saved[])
+      this.#begin(saved, new WireTap());
+    for (const url of urls) if (!this.#at(url)) await this.connect({ url });
+  }
+
+  list(): Connection[] {
+    return [...this.#open.values()].map(
+      ({ address: _a, headers: _h, tap: _t, ...connection }) => connection,
+    );
+  }
+
+  /** A card with defects is still a connection: showing what is wrong with it is the point. */
+  async connect({ url: typed, headers }: Connect): Promise<Connection> {
+    const known = await forOperator(async () => this.#at(typed));
+    const address = known && typed === known.url ? known.address : readAddress(typed).href;
+    const given = { headers: headers ?? known?.headers ?? {}, tap: known?.tap ?? new WireTap() };
+    const options = { ...reach(given), attempts: 1 };
+
+    const { card, defects, warnings } = await forOperator(() => discover(address, options));
+    const problem = await connect(address, options).then(
+      (agent) => void warnings.splice(0, Infinity, ...agent.warnings),
+      explain,
+    );
+    const name = known?.name ?? nameFor(card.name, [...this.#reserved, ...this.#open.keys()]);
+    const headerNames = Object.keys(given.headers);
+    const url = shown(new URL(address));
+    this.#begin(
+      { name, url, address, headers: given.headers, headerNames, card, defects, warnings, problem },
+      given.tap,
+    );
+
+    await this.#save();
+    return this.list().find((each) => each.name === name) as Connection;
+  }
+
+  wire(name: string): WireLog {
+    return this.#named(name).tap.log();
+  }
+
+  async tasks(name: string, pageToken: string | undefined): Promise<RemoteTasks> {
+    const open = this.#named(name);
+    try {
+      const agent = await client(open);
+      const page = await agent.listTasks({ pageToken, pageSize: 50 });
+      return { tasks: page.tasks.map(summaryOf), next: page.nextPageToken || undefined };
+    } catch (error) {
+      if (!(error instanceof LonghaulError)) throw error;
+      return { tasks: [], problem: explain(error) };
+    }
+  }
+
+  /** The send that begins to show a task which was started elsewhere. It is the same each time. */
+  async following(name: string, taskId: string): Promise<SendMessageRequest> {
+    const open = this.#named(name);
+    const task = await forOperator(async () => (await client(open)).getTask(taskId));
+    const parts = task.history?.[0]?.parts.length
+      ? task.history[0].parts
+      : [{ text: `Task ${taskId}` }];
+    const messageId = derivedId(NIL_UUID, `${name} ${taskId}`);
+    return {
+      message: { messageId, role: "ROLE_USER", parts, contextId: task.contextId || undefined },
+      metadata: { [FOLLOW_KEY]: taskId },
+    };
+  }
+
+  /**
+   * Asks the agent itself, so that the page shows what the agent then does, a refusal included.
+   * False if there is nobody to ask, and the task can only be ended here.
+   */
+  async cancel(task: TaskRow): Promise<boolean> {
+    const open = this.#open.get(task.agent);
+    const id = open && (await readTree(this.#core, task)).children[0]?.hop?.taskId;
+    if (!open || id === undefined) return false;
+
+    return forOperator(async () => {
+      try {
+        await (await client(open)).cancel(id);
+        return true;
+      } catch (error) {
+        if (hasCode(error, "UNREACHABLE", "TASK_NOT_FOUND")) return false;
+        throw error;
+      }
+    });
+  }
+
+  #begin(saved: Saved, tap: WireTap): void {
+    const { name, address, card } = saved;
+    const open = { ...saved, tap };
+    const { password, searchParams } = new URL(address);
+    for (const secret of [password, ...searchParams.values(), ...Object.values(saved.headers)])
+      tap.conceal(secret);
+    this.#open.set(name, open);
+    this.#observe(name, card.description || name, { url: address, ...reach(open) });
+  }
+
+  /** One at a time, each with the list as it then is. */
+  #save(): Promise<unknown> {
+    const { store, vault } = this.#core;
+    const save = async (): Promise<unknown> => {
+      const json = JSON.stringify([...this.#open.values()].map(({ tap: _, ...saved }) => saved));
+      return store.settings.replace(
+        SETTING,
+        (await store.settings.get(SETTING)) as string,
+        vault.seal(SETTING, json),
+      );
+    };
+    return (this.#saving = this.#saving.then(save, save));
+  }
+
+  #at(typed: string): Open | undefined {
+    const url = shown(readAddress(typed));
+    return [...this.#open.values()].find((each) => each.url === url);
+  }
+
+  #named(name: string): Open {
+    const open = this.#open.get(name);
+    if (open) return open;
+    throw new ProtocolError(
+      "METHOD_NOT_FOUND",
+      `There is no connection named "${name.slice(0, 100)}"`,
+    );
+  }
+}
+
+const NIL_UUID: string = "00000000-0000-7000-8000-000000000000";
+
+function reach({ headers, tap }: Pick<Open, "headers" | "tap">): Reach {
+  return { credentials: Object.keys(headers).length > 0 ? headers : undefined, fetch: tap.fetch };
+}
+
+/** Someone is waiting at the page, so nothing is tried twice. */
+function client(open: Open): ReturnType<typeof connect> {
+  return connect(open.address, { ...reach(open), attempts: 1 });
+}
+
+/** The agent's own 401 must not look like the operator's, and the client's errors are worth reading. */
+async function forOperator<T>(call: () => Promise<T>): Promise<T> {
+  try {
+    return await call();
+  } catch (error) {
+    if (!(error instanceof LonghaulError)) throw error;
+    throw new ProtocolError("INVALID_PARAMS", error.message, { hint: error.hint });
+  }
+}
+
+function summaryOf({ id, status, history }: Task): RemoteTask {
+  const title = textOf(history?.[0]?.parts ?? []).slice(0, 200);
+  return {
+    id,
+    state: status.state,
+    statusAt: Date.parse(status.timestamp ?? "") || undefined,
+    title,
+  };
+}

@@ -1,0 +1,177 @@
+import { createParser } from "eventsource-parser";
+import { type Departure, departuresOf } from "../../protocol/departures.ts";
+import { isRecord } from "../../protocol/spelling.ts";
+import { REDACTED } from "../../tasks/answers.ts";
+import type { WireExchange, WireLog } from "./api.ts";
+
+const MAX_EXCHANGES: number = 200;
+const MAX_DEPARTURES: number = 200;
+const SHOWN_CHARS: number = 16_000;
+/** A larger reply is passed on, and is not checked. */
+const CHECKED_CHARS: number = 4_000_000;
+const OPEN_HEADERS: RegExp = /^(accept|content-type|a2a-.*|traceparent|tracestate|last-event-id)$/;
+
+const STRUCTURAL: RegExp = /^(jsonrpc|method|role|mediaType|\w+Id|urn:.*)$/;
+
+type Shape = Parameters<typeof departuresOf>[0];
+
+/** By JSON-RPC method, or by HTTP+JSON path. */
+const SHAPES: readonly [RegExp, Shape][] = [
+  [/^(Send|Subscribe)|:(send|stream|subscribe)$/, "response"],
+  [/^ListTasks$|\/tasks$/, "page"],
+  [/^(Get|Cancel)Task$|\/tasks\/[^/]+$/, "task"],
+];
+
+/** Watches one agent's traffic go by, and notes each exchange and each departure from the specification. */
+export class WireTap {
+  readonly #exchanges: WireExchange[] = [];
+  readonly #departures: Map<string, Departure & { count: number }> = new Map();
+  readonly #secrets: Set<string> = new Set();
+  /** Tasks that have asked for authorization. */
+  readonly #authorizing: Set<string> = new Set();
+  #count: number = 0;
+
+  /** Masks this wherever it appears, in what is already logged too: agents echo what they are sent. */
+  conceal(secret: string): void {
+    for (const word of secret.split(/\s+/)) {
+      if (word.length >= 4 && !/^(bearer|basic)$/i.test(word))
+        this.#secrets.add(word).add(JSON.stringify(word).slice(1, -1));
+    }
+  }
+
+  log(): WireLog {
+    const mask = (text: string | undefined): string | undefined =>
+      text &&
+      [...this.#secrets]
+        .reduce((masked, secret) => masked.replaceAll(secret, REDACTED), text)
+        .slice(0, SHOWN_CHARS);
+    const exchanges = this.#exchanges.toReversed().map((each) => ({
+      ...each,
+      requestBody: mask(each.requestBody),
+      responseBody: mask(each.responseBody),
+    }));
+    return { exchanges, departures: [...this.#departures.values()] };
+  }
+
+  readonly fetch: typeof fetch = async (input, init = {}) => {
+    const exchange = this.#begin(new URL(`${input}`), init);
+    const started = performance.now();
+    const elapsed = (): number => Math.round(performance.now() - started);
+    const end = (error?: Error): void => {
+      exchange.totalMs ??= elapsed();
+      if (error && !init.signal?.aborted)
+        exchange.error = (error.cause as Error | undefined)?.message ?? error.message;
+    };
+    init.signal?.addEventListener("abort", () => end());
+
+    const response = await fetch(input, init).catch((error) => Promise.reject(end(error) ?? error));
+    Object.assign(exchange, { status: response.status, headersMs: elapsed() });
+    if (!response.body) return end() ?? response;
+
+    const tapped = new Response(
+      response.body.pipeThrough(this.#reader(exchange, response, end)),
+      response,
+    );
+    return Object.defineProperty(tapped, "url", { value: response.url });
+  };
+
+  #begin({ origin, pathname }: URL, { method, headers, body }: RequestInit): WireExchange {
+    const text = typeof body === "string" ? body : undefined;
+    this.#concealAnswer(pathname, text);
+    const shown = [...new Headers(headers)].map(([name, value]) => [
+      name,
+      OPEN_HEADERS.test(name) ? value : REDACTED,
+    ]);
+    const exchange: WireExchange = {
+      id: ++this.#count,
+      at: Date.now(),
+      label:
+        /"method":"(\w+)"/.exec(text?.startsWith('{"jsonrpc"') ? text : "")?.[1] ??
+        `${method} ${pathname}`,
+      // A query may hold a key or a signature.
+      url: origin + pathname,
+      requestHeaders: Object.fromEntries(shown),
+      // More is kept than is shown, so that no secret is cut in two before it is masked.
+      requestBody: text?.slice(0, 2 * SHOWN_CHARS),
+    };
+    if (this.#exchanges.push(exchange) > MAX_EXCHANGES) this.#exchanges.shift();
+    return exchange;
+  }
+
+  /** People paste tokens into the answer to a request for authorization. */
+  #concealAnswer(path: string, body: string = ""): void {
+    const isSecret =
+      path.includes("/credentials/") || taskIdsIn(body).some((id) => this.#authorizing.has(id));
+    if (!isSecret) return;
+    JSON.parse(body, (key, value) => {
+      if (typeof value === "string" && !STRUCTURAL.test(key)) this.conceal(value);
+      return value;
+    });
+  }
+
+  #reader(
+    exchange: WireExchange,
+    { ok, headers }: Response,
+    end: () => void,
+  ): TransformStream<Uint8Array, Uint8Array> {
+    const shape = ok ? SHAPES.find(([pattern]) => pattern.test(exchange.label))?.[1] : undefined;
+    const isStream = headers.get("content-type")?.includes("text/event-stream");
+    const decoder = new TextDecoder();
+    let whole = "";
+    let events = 0;
+    const parser = createParser({
+      onEvent: ({ data }) =>
+        this.#check(shape, data, events++ === 0 && !exchange.requestHeaders["last-event-id"]),
+    });
+
+    return new TransformStream({
+      transform: (bytes, controller) => {
+        const text = decoder.decode(bytes, { stream: true });
+        exchange.responseBody = `${exchange.responseBody ?? ""}${text}`.slice(0, 2 * SHOWN_CHARS);
+        if (isStream) parser.feed(text);
+        else if (whole.length < CHECKED_CHARS) whole += text;
+        controller.enqueue(bytes);
+      },
+      flush: () => {
+        if (!isStream && whole.length < CHECKED_CHARS) this.#check(shape, whole, false);
+        end();
+      },
+    });
+  }
+
+  #check(shape: Shape | undefined, text: string, opensStream: boolean): void {
+    if (!shape) return;
+    let json: unknown;
+    try {
+      json = JSON.parse(text);
+    } catch {
+      return this.#flag({ field: "body", problem: "is not JSON", section: "9.1" });
+    }
+    if (isRecord(json) && json.error) return;
+    if (shape !== "page" && /auth[_-]required/i.test(text))
+      for (const id of taskIdsIn(text, true)) this.#authorizing.add(id);
+
+    const result = isRecord(json) && "jsonrpc" in json ? json.result : json;
+    for (const departure of departuresOf(shape, result)) this.#flag(departure);
+    if (opensStream && isRecord(result) && (result.statusUpdate || result.artifactUpdate)) {
+      this.#flag({
+        field: "stream",
+        problem: "must begin with a Task or a Message",
+        section: "3.1.2",
+      });
+    }
+  }
+
+  #flag(departure: Departure): void {
+    const key = `${departure.field} ${departure.problem}`;
+    const known = this.#departures.get(key);
+    if (known) known.count++;
+    else if (this.#departures.size < MAX_DEPARTURES)
+      this.#departures.set(key, { ...departure, count: 1 });
+  }
+}
+
+function taskIdsIn(json: string, mayBeTask: boolean = false): string[] {
+  const pattern = mayBeTask ? /"(?:task_?)?id": ?"([^"]+)"/gi : /"taskId":"([^"]+)"/g;
+  return [...json.matchAll(pattern)].map(([, id]) => id as string);
+}

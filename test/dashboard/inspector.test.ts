@@ -1,0 +1,311 @@
+import { createServer } from "node:http";
+import { expect, test } from "vitest";
+import { gate } from "../support/gate.ts";
+import { listen } from "../support/listen.ts";
+import {
+  chunk,
+  mockCard,
+  snapshot,
+  startMockAgent,
+  status,
+  taskOf,
+} from "../support/mock-agent.ts";
+import { freePort } from "../support/ports.ts";
+import { spawnCli } from "../support/process.ts";
+import { startSdkAgent } from "../support/sdk-agent.ts";
+import { dumpStore, startServer } from "../support/server.ts";
+import { freshSqlite } from "../support/stores.ts";
+import { Wire } from "../support/wire.ts";
+import {
+  expectAccessible,
+  expectNoReload,
+  follow,
+  isLive,
+  press,
+  sharedBrowser,
+  showsState,
+  startDashboard,
+  TOKEN,
+  textAt,
+} from "./browser.ts";
+
+const open = sharedBrowser();
+const inspecting = (urls, options) => startDashboard([], { inspect: urls, ...options });
+
+async function send(page, text) {
+  await follow(page, "Send");
+  await page.locator("textarea[name=text]").fill(text);
+  await press(page, "Send");
+}
+
+test.each([
+  ["streams", { streaming: true }, "streaming"],
+  ["cannot stream", {}, "polling"],
+])(
+  "Q1: on the official SDK, an agent that %s is watched to completion, and to failure",
+  async (_, capabilities, way) => {
+    const middle = gate();
+    const sdk = await startSdkAgent(async ({ text, status, chunk }) => {
+      status("WORKING");
+      chunk("The first half", { append: false });
+      await middle.pass();
+      chunk(" and the second");
+      status(text === "fail" ? "FAILED" : "COMPLETED", text === "fail" && "It broke");
+    }, capabilities);
+    const page = await open((await inspecting([sdk.url])).server, "inspector/sdk");
+    await textAt(page, ".facts").toContain(way);
+
+    await send(page, "go");
+    await showsState(page, "Working");
+    await textAt(page, ".artifact p").toBe("The first half");
+    middle.open();
+    await showsState(page, "Completed");
+    await textAt(page, ".artifact p").toBe("The first half and the second");
+
+    await send(page, "fail");
+    await showsState(page, "Failed");
+    await textAt(page, "main").toContain("It broke");
+    await expectNoReload(page);
+  },
+);
+
+test("Q1, Q3: a task that was started elsewhere is listed, answered, continued, and still there after a restart", async () => {
+  const sdk = await startSdkAgent(({ text, isFollowUp, status, chunk }) => {
+    if (text === "elsewhere") return status("INPUT_REQUIRED", "Which colour?");
+    chunk(`${isFollowUp ? "Painted" : "New"} ${text}`, { append: false });
+    status("COMPLETED");
+  });
+  const direct = new Wire(`${sdk.url}/rpc`);
+  const { id, contextId } = await direct.send("elsewhere");
+  const first = await inspecting([sdk.url], { port: await freePort() });
+  const page = await open(first.server, "inspector/sdk");
+
+  await press(page, "Open elsewhere");
+  await textAt(page, ".question").toContain("Which colour?");
+  await first.restart();
+  await page.reload();
+  await isLive(page);
+  await page.locator(".question textarea[name=text]").fill("red");
+  await page.locator(".question button[type=submit]").first().click();
+  await textAt(page, ".artifact p").toBe("Painted red");
+  expect((await direct.get(id)).status.state).toBe("TASK_STATE_COMPLETED");
+
+  await page.locator("a[href*='/send?']").click();
+  await page.locator("textarea[name=text]").fill("more");
+  await press(page, "Send");
+  await textAt(page, ".artifact p").toBe("New more");
+  expect((await direct.rpc("ListTasks", { contextId })).tasks).toHaveLength(2);
+});
+
+test("Q4: a card that needs a header and a task that needs a file get both, and the secret is shown nowhere", async () => {
+  const SECRET = "key-93b7f0a2";
+  const agent = await startServer((task) => task.input.files[0].readText(), {
+    authenticate: ({ headers }) => (headers["x-api-key"] === SECRET ? { id: "ann" } : undefined),
+  });
+  const guarded = await listen(
+    createServer(async ({ headers }, response) => {
+      if (headers["x-api-key"] !== SECRET) return response.writeHead(401).end();
+      response.end(
+        JSON.stringify(
+          mockCard(guarded.url, { description: `You sent ${SECRET.length} characters` }),
+        ),
+      );
+    }),
+  );
+  const running = await inspecting([]);
+  const page = await open(running.server, "inspector");
+  const connect = async (url) => {
+    await page.getByLabel("Agent or card URL").fill(url);
+    await page.getByLabel("Credentials").selectOption("API key");
+    await page.getByLabel("Key", { exact: true }).fill(SECRET);
+    await press(page, "Connect");
+  };
+
+  await page.getByLabel("Agent or card URL").fill(guarded.url);
+  await press(page, "Connect");
+  await textAt(page, "[role=alert]").toMatch(/401|credentials/i);
+  await connect(guarded.url);
+  await textAt(page, "main").toContain("You sent 12 characters");
+
+  await follow(page, "Inspector");
+  await connect(agent.wire.url);
+  await follow(page, "Send a message");
+  await page
+    .locator("input[type=file]")
+    .setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("From the file") });
+  await press(page, "Send");
+  await textAt(page, ".artifact p").toBe("From the file");
+
+  const read = (path) =>
+    fetch(`${running.server.url}/dashboard/api/${path}`, {
+      headers: { authorization: `Bearer ${TOKEN}` },
+    }).then((reply) => reply.text());
+  const wire = await read("connections/test/wire");
+  expect(JSON.parse(wire).exchanges).toContainEqual(
+    expect.objectContaining({
+      label: "SendStreamingMessage",
+      headersMs: expect.any(Number),
+      requestHeaders: expect.objectContaining({ "x-api-key": "[redacted]" }),
+    }),
+  );
+  const exported = await read(`tasks/${/tasks\/([\w-]+)/.exec(page.url())[1]}/export`);
+  expect(exported).toContain("From the file");
+  expect(
+    [
+      wire,
+      exported,
+      await read("connections"),
+      await dumpStore(running),
+      JSON.stringify(running.logs),
+    ].join(),
+  ).not.toContain(SECRET);
+});
+
+test("Q5: a card's defects and each departure are shown, and odd spellings still update the view", async () => {
+  const markup = "<img src=x onerror=alert(1)>";
+  const mock = await startMockAgent(
+    {
+      SendStreamingMessage: (call) =>
+        call
+          .emit({
+            task: {
+              id: "t",
+              context_id: "c",
+              status: { state: "working", timestamp: "2026-03-01T10:00:00" },
+              artifacts: null,
+            },
+          })
+          .emit({
+            kind: "artifact-update",
+            taskId: "t",
+            contextId: "c",
+            artifact: { artifactId: "a", parts: [{ kind: "text", text: "Odd but fine" }] },
+          })
+          .emit({
+            kind: "status-update",
+            taskId: "t",
+            contextId: "c",
+            final: true,
+            status: { state: "completed" },
+          })
+          .end(),
+    },
+    { description: markup, skills: [{ id: "s", name: markup, description: "", tags: null }] },
+  );
+  const page = await open((await inspecting([mock.url])).server, "inspector/mock");
+  await textAt(page, ".findings[aria-label=Defects]").toContain("skills[0].tags");
+  await textAt(page, "main").toContain("It gives no list");
+
+  await send(page, "go");
+  await showsState(page, "Completed");
+  await textAt(page, ".artifact p").toBe("Odd but fine");
+  await follow(page, "Inspector");
+  await expectAccessible(page);
+  await follow(page, "mock");
+  for (const finding of [
+    "task.context_id must be spelled contextId (§5.5)",
+    'task.status.state is "working"',
+    "task.status.timestamp must be an ISO 8601 time in UTC",
+    "task.artifacts is null",
+    "final is from A2A 0.3",
+  ]) {
+    await textAt(page, ".departures").toContain(finding);
+  }
+  await textAt(page, "main").toContain(markup);
+  expect(await page.locator("main img").count()).toBe(0);
+  await expectAccessible(page);
+});
+
+test("a task that sends nonsense is not cancelled, and words given for authorization are masked", async () => {
+  const WORDS = "pasted-token-51c8";
+  const mock = await startMockAgent({
+    SendStreamingMessage: [
+      (call) => call.emit(snapshot("WORKING"), status("AUTH_REQUIRED", "Sign in")),
+      (call) => call.emit(snapshot("WORKING"), chunk(`${WORDS.length}`), "data: nonsense\n\n"),
+    ],
+    GetTask: (call) =>
+      call.result({
+        ...taskOf("AUTH_REQUIRED"),
+        status: status("AUTH_REQUIRED", "Sign in").statusUpdate.status,
+      }),
+  });
+  const { server } = await inspecting([mock.url]);
+  const api = (path, body) =>
+    fetch(`${server.url}/dashboard/api/${path}`, {
+      method: body ? "POST" : "GET",
+      headers: { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" },
+      body: JSON.stringify(body),
+    }).then((reply) => reply.json());
+
+  const { taskId } = await api("agents/mock/messages", { parts: [{ text: "go" }] });
+  await expect.poll(async () => (await api("inbox")).total).toBe(1);
+  await api(`tasks/${taskId}/answer`, {
+    question: (await api("inbox")).items[0].question.name,
+    parts: [{ text: WORDS }],
+  });
+  await expect
+    .poll(async () => (await api(`tasks/${taskId}`)).summary.state)
+    .toBe("TASK_STATE_FAILED");
+  await expect
+    .poll(async () => (await api(`tasks/${taskId}/tree`)).children[0].state)
+    .toBe("TASK_STATE_FAILED");
+
+  expect(mock.callsTo("SendStreamingMessage").map(({ params }) => params.message)).toMatchObject([
+    {},
+    { parts: [{ text: WORDS }] },
+  ]);
+  expect(Object.keys(mock.callsTo("SendStreamingMessage")[0].params.message).sort()).toEqual([
+    "messageId",
+    "parts",
+    "role",
+  ]);
+  expect(mock.callsTo("CancelTask")).toEqual([]);
+  expect(JSON.stringify(await api("connections/mock/wire"))).not.toContain(WORDS);
+});
+
+test("a cancel is the agent's to make: its refusal is shown, and the task stays as the agent holds it", async () => {
+  let stream;
+  const mock = await startMockAgent({
+    SendStreamingMessage: (call) => (stream = call.emit(snapshot("WORKING"), chunk("Busy"))),
+    GetTask: (call) => call.result(taskOf("WORKING")),
+    CancelTask: [
+      (call) => call.error(-32002, "Not while it is saving"),
+      (call) => {
+        stream.emit(status("CANCELED")).end();
+        call.result(taskOf("CANCELED"));
+      },
+    ],
+  });
+  const page = await open((await inspecting([mock.url])).server, "inspector/mock");
+  await send(page, "go");
+  await textAt(page, ".artifact p").toBe("Busy");
+
+  await press(page, "Cancel…");
+  await press(page, "Cancel the task");
+  await textAt(page, "dialog [role=alert]").toContain("Not while it is saving");
+  await showsState(page, "Working");
+  await press(page, "Cancel the task");
+  await showsState(page, "Cancelled");
+  expect(mock.callsTo("CancelTask")).toHaveLength(2);
+});
+
+test("`longhaul inspect` prints a login link, and only an operator can reach an agent through it", async () => {
+  const mock = await startMockAgent({});
+  const { output } = spawnCli(["inspect", mock.url, "--port", "0", "--store", freshSqlite()]);
+  await expect.poll(() => output.stdout).toMatch(/#token=\S+\n/);
+  const link = /http\S+#token=\S+/.exec(output.stdout)[0];
+  const { origin: url, pathname } = new URL(link);
+  expect(pathname).toBe("/dashboard/inspector");
+
+  const post = (path, body) =>
+    fetch(url + path, {
+      method: "POST",
+      headers: new Wire("").headers,
+      body: JSON.stringify(body),
+    });
+  expect((await post("/dashboard/api/connections", { url: mock.url })).status).toBe(401);
+  for (const path of ["/", "/agents/mock"]) expect((await post(path, {})).status).toBe(404);
+
+  const page = await open({ url }, "inspector", { token: link.split("=")[1] });
+  await textAt(page, "article h2").toBe("mock");
+});
