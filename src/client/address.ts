@@ -3,6 +3,14 @@ import { ClientError } from "./errors.ts";
 /** An address as people type it: maybe quoted, maybe with no scheme. */
 export function readAddress(address: string | URL): URL {
   const text = `${address}`.trim().replace(/^["'<‘“](.*)["'>’”]$/, "$1");
+  // A URL would read the number as an IPv4 address.
+  const [port] = /^\d+(?=$|[/?#])/.exec(text) ?? [];
+  if (port) {
+    throw new ClientError("INVALID_ADDRESS", `${port} is only a port, and not an agent's address`, {
+      hint: `Name the host too, as in localhost:${port}`,
+    });
+  }
+
   const hasScheme = /^[a-z][a-z\d+.-]*:\/\//i.test(text);
   const whole = hasScheme ? text : `http://${text}`;
   // "http:/host" and "/path" would parse, as something that was not meant.

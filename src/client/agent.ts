@@ -162,10 +162,10 @@ export class RemoteAgent {
 
       const { artifacts = [] } = await this.getTask(options.taskId, { signal: options.signal });
       const file = unsigned(part.url as string);
-      const fresh = artifacts
+      const [fresh, rival] = artifacts
         .flatMap(({ parts }) => parts)
-        .find(({ url }) => url && unsigned(url) === file);
-      if (!fresh || fresh.url === part.url) throw error;
+        .filter(({ url, filename }) => url && unsigned(url) === file && filename === part.filename);
+      if (!fresh || rival || fresh.url === part.url) throw error;
       return open(fresh);
     }
   }

@@ -3,6 +3,7 @@ import { RemoteAgent } from "./agent.ts";
 import { Calls } from "./calls.ts";
 import { type Discovery, findCard } from "./discovery.ts";
 import { chooseEndpoint, hostOf } from "./endpoint.ts";
+import { ClientError } from "./errors.ts";
 import type { Handle } from "./handle.ts";
 import { Http } from "./http/http.ts";
 import { type ClientOptions, settingsFrom } from "./options.ts";
@@ -58,7 +59,14 @@ function prepare(url: string | URL, options: ClientOptions): { address: URL; htt
     address.username = address.password = "";
   }
 
-  const named = [address, settings.interfaceUrl || [], settings.trustedOrigins ?? []].flat();
+  const override = settings.interfaceUrl && readAddress(settings.interfaceUrl);
+  if (override && (override.username || override.password)) {
+    throw new ClientError("INVALID_OPTION", "The option interfaceUrl has a user name or password", {
+      hint: "Leave them out of it, and give them as credentials",
+    });
+  }
+
+  const named = [address, override || [], settings.trustedOrigins ?? []].flat();
   const origins = named.map((each) => readAddress(each).origin);
   return { address, http: new Http(settings, origins) };
 }

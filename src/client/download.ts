@@ -6,7 +6,7 @@ import { refusalIn } from "./http/refusal.ts";
 export interface DownloadOptions {
   /** The task that the part is from, so that a URL that has expired can be asked for afresh. */
   taskId?: string;
-  /** Fetch a URL that is not on the agent's own origin. No credentials go with it. */
+  /** Fetch a URL that is, or redirects, off the agent's own origin. No credentials go with it. */
   anyOrigin?: boolean;
   /** Default no limit: the content is not held in memory. */
   maxBytes?: number;
@@ -35,14 +35,16 @@ export async function download(
 
   const url = URL.canParse(location, home) ? new URL(location, home) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) throw invalidResponse("a file's URL is not HTTP");
-  if (!anyOrigin && url.origin !== home.origin && !http.trusts(url)) {
-    throw new ClientError("UNTRUSTED_ORIGIN", `The file is at ${url.origin}, not at the agent`, {
+  const vet = (hop: URL): void => {
+    if (hop.origin === home.origin || http.trusts(hop)) return;
+    throw new ClientError("UNTRUSTED_ORIGIN", `The file is at ${hop.origin}, not at the agent`, {
       hint: "To fetch it from there, set anyOrigin",
     });
-  }
+  };
 
   const timeout = http.settings.requestTimeout;
-  const reply = await http.open({ method: "GET", url }, { headers: {}, timeout, signal });
+  const request = { method: "GET", url, vet: anyOrigin ? undefined : vet };
+  const reply = await http.open(request, { headers: {}, timeout, signal });
   if (!reply.isOk) throw await refusalIn(reply, timeout);
 
   const length = reply.headers.has("content-encoding") ? null : reply.headers.get("content-length");

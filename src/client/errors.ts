@@ -57,6 +57,7 @@ export interface RemoteErrorDetails extends ProtocolErrorDetails {
   status?: number;
   rpcCode?: number;
   retryAfter?: number;
+  isBare?: boolean;
 }
 
 /** A refusal from the agent, or from a proxy before it. Its code is the same on every binding. */
@@ -68,12 +69,15 @@ export class RemoteError extends ProtocolError {
   readonly rpcCode: number | undefined;
   /** How long the agent asked to be left alone, in milliseconds. */
   readonly retryAfter: number | undefined;
+  /** It had no A2A error in its body, so it may not be the agent's own word. */
+  readonly isBare: boolean;
 
   constructor(code: ProtocolErrorCode, message: string, details: RemoteErrorDetails = {}) {
     super(code, message, details);
     this.status = details.status;
     this.rpcCode = details.rpcCode;
     this.retryAfter = details.retryAfter;
+    this.isBare = details.isBare ?? false;
   }
 }
 
@@ -94,9 +98,13 @@ export function isTransient(error: unknown): error is ClientError | RemoteError 
 
 /** The agent may have acted on the request, although no answer came. */
 export function isInDoubt(error: unknown): boolean {
+  if (!(error instanceof RemoteError)) return hasCode(error, "CONNECTION_LOST", "NO_RESPONSE");
+
   // A gateway says these after it has passed the request on.
-  if (error instanceof RemoteError) return error.status === 502 || error.status === 504;
-  return hasCode(error, "CONNECTION_LOST", "NO_RESPONSE");
+  const { code, status = 0, isBare, retryAfter } = error;
+  if (status === 502 || status === 504) return true;
+  const isTurnedAway = status === 503 && retryAfter !== undefined;
+  return isBare && status >= 500 && code === "UNAVAILABLE" && !isTurnedAway;
 }
 
 export function retryAfterOf(error: unknown): number {

@@ -105,7 +105,9 @@ export class Handle implements AsyncIterable<Update> {
     }
 
     const { task } = this;
-    const result = task ? resultOfTask(task) : resultOfMessage(this.#message as Message);
+    const result = task
+      ? resultOfTask(task, this.#message)
+      : resultOfMessage(this.#message as Message);
     this.#asked = result.question;
     return result;
   }
@@ -223,8 +225,10 @@ export class Handle implements AsyncIterable<Update> {
     if (!isInterrupted(status.state) || !this.#isFresh) return false;
 
     // Some agents go on showing a question while they work on its answer.
-    const { sendTimeout } = this.#remote.settings;
-    const isAnswered = answeredAt !== undefined && performance.now() - answeredAt < sendTimeout;
+    // With no timestamp, that cannot be told from asking it again, so the wait is short.
+    const { sendTimeout, answerTimeout } = this.#remote.settings;
+    const patience = status.timestamp ? sendTimeout : Math.min(answerTimeout, sendTimeout);
+    const isAnswered = answeredAt !== undefined && performance.now() - answeredAt < patience;
     return !isAnswered && stopsAt(questionIn(status) as Question);
   }
 

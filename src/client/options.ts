@@ -18,6 +18,8 @@ interface Timing<T> {
   requestTimeout: T;
   /** For the first answer to a send, which may be a whole reply. Default 5 min. */
   sendTimeout: T;
+  /** An answered question with no timestamp that stands this long is asked again. Default 10 s. */
+  answerTimeout: T;
   /** A stream with no bytes for this long is opened again. Default 45 s. */
   idleTimeout: T;
   /** The first pause before trying again; it doubles. Default 250 ms. */
@@ -98,6 +100,7 @@ const settingsSchema: z.ZodType<Settings> = z.strictObject({
   signal: z.custom<AbortSignal>().optional(),
   requestTimeout: lasting("30s"),
   sendTimeout: lasting("5m"),
+  answerTimeout: lasting("10s"),
   idleTimeout: lasting("45s"),
   retryDelay: lasting(250),
   pollInterval: lasting(500),

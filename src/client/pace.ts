@@ -75,7 +75,8 @@ export class Pace {
     const isHugeSnapshot = hasCode(error, "RESPONSE_TOO_LARGE") && owesSnapshot && isFirstEvent;
     if (isHugeSnapshot || hasCode(error, "UNSUPPORTED_OPERATION", "METHOD_NOT_FOUND")) {
       this.#pollsLeft = Infinity;
-    } else if (error instanceof RemoteError && !isTransient(error)) {
+    } else if (error instanceof RemoteError && (!isTransient(error) || error.status === 500)) {
+      // A 500 may be the agent's streaming alone that is broken.
       this.#pollsLeft = POLLING_SPELL;
     }
     return this.#pollsLeft > 0;

@@ -6,6 +6,11 @@ import { isIncomplete } from "../protocol/reducer.ts";
 import { isInterrupted, isTerminal } from "../protocol/states.ts";
 import type { Artifact, Part, Task, TaskEvent, TaskStatus } from "../protocol/types.ts";
 
+const SIGNATURE: RegExp = /^([\w-]+-)?(sig|signature|expires?|exp)=/i;
+/** What else may change when S3, Google Cloud Storage, CloudFront or Azure signs a URL again. */
+const SIGNING_TERMS: RegExp =
+  /^(x-(amz|goog)-[\w-]+|awsaccesskeyid|googleaccessid|key-pair-id|policy|s[te]|sk[te])=/i;
+
 /**
  * The events that bring one who has `seen` a task up to `now`, in the order of a stream. Content
  * comes only in artifact updates: an append where it carries on from what was seen, and otherwise
@@ -105,5 +110,8 @@ function identity(part: Part | undefined): string {
 
 /** A signed URL is signed afresh in each snapshot, and still names the same file. */
 export function unsigned(url: string): string {
-  return /[?&]([\w-]+-)?(sig|signature|expires?|exp)=/i.test(url) ? url.replace(/\?.*/s, "") : url;
+  const [path, ...fields] = url.split(/[?&]/);
+  if (!fields.some((field) => SIGNATURE.test(field))) return url;
+  const naming = fields.filter((field) => !SIGNATURE.test(field) && !SIGNING_TERMS.test(field));
+  return `${path}?${naming.join("&")}`;
 }

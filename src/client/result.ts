@@ -32,8 +32,8 @@ const BAD_ENDINGS: Readonly<Partial<Record<TaskState, [ClientErrorCode, string]>
   TASK_STATE_CANCELED: ["TASK_CANCELED", "was cancelled"],
 };
 
-/** Throws for a task that ended any way but COMPLETED. */
-export function resultOfTask(task: Task): Result {
+/** Throws for a task that ended any way but COMPLETED. `said` is the last Message sent beside it. */
+export function resultOfTask(task: Task, said?: Message): Result {
   const { state, message } = task.status;
   const [code, ending] = BAD_ENDINGS[state] ?? [];
   if (code) {
@@ -46,7 +46,8 @@ export function resultOfTask(task: Task): Result {
 
   const question = questionIn(task.status);
   const { artifacts = [] } = task;
-  if (artifacts.length === 0 && message && !question) return { ...resultOfMessage(message), task };
+  const closing = message ?? said;
+  if (artifacts.length === 0 && closing && !question) return { ...resultOfMessage(closing), task };
 
   const text = artifacts.map(artifactText).filter(Boolean).join("\n");
   const content = {

@@ -55,7 +55,15 @@ export async function send(
   content: Content,
   options: SendOptions,
 ): Promise<Acceptance> {
-  const request = requestOf(content, options);
+  const acceptance = await deliver(remote, requestOf(content, options), options);
+  return options.taskId ? acceptance : withNamedTask(remote, acceptance, options);
+}
+
+async function deliver(
+  remote: Remote,
+  request: SendMessageRequest,
+  options: SendOptions,
+): Promise<Acceptance> {
   const { message } = request;
   const isHarmless = remote.deduplicates && isUuid(message.messageId);
   const retries = new Retries(remote.settings, options.signal);
@@ -139,7 +147,30 @@ async function openStream(
   }
 }
 
-/** The send was cut short, but by an agent that named the task that it had made. */
+/** A Message that names a task may be only its first word, so the task says how it went. */
+async function withNamedTask(
+  remote: Remote,
+  acceptance: Acceptance,
+  options: SendOptions,
+): Promise<Acceptance> {
+  const { events, stream } = acceptance;
+  const [first] = events;
+  const id = first && "message" in first && first.message.taskId;
+  if (!id || !events.every((event) => "message" in event)) return acceptance;
+
+  stream?.closer.abort();
+  try {
+    return { events: [...events, ...(await fetchAccepted(remote, id, options)).events] };
+  } catch (error) {
+    // Some agents put an id on every message, and keep no task for it.
+    if (hasCode(error, "TASK_NOT_FOUND", "UNSUPPORTED_OPERATION", "METHOD_NOT_FOUND")) {
+      return { events };
+    }
+    throw error;
+  }
+}
+
+/** The agent has named the task that it made, without sending it. */
 async function fetchAccepted(
   remote: Remote,
   id: string,

@@ -35,3 +35,10 @@ export function sleep(ms: number, signal: AbortSignal | undefined): Promise<void
 export function either(own: AbortController, callers: AbortSignal | undefined): AbortSignal {
   return callers ? AbortSignal.any([own.signal, callers]) : own.signal;
 }
+
+/** Seconds or a date (RFC 9110 §10.2.3), as milliseconds from `now`. */
+export function readRetryAfter(header: string | null | undefined, now: number): number | undefined {
+  if (!header) return undefined;
+  const ms = /^[\d.]+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
+  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
+}

@@ -1,4 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
+import { abortable, readRetryAfter } from "../client/time.ts";
 import { describeDuration } from "../protocol/duration.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import {
@@ -57,7 +58,7 @@ export class Sender {
   /** Fails the tries that are under way, and any that is begun later. */
   close(): void {
     this.#isClosed = true;
-    for (const controller of this.#underWay) controller.abort();
+    for (const controller of this.#underWay) controller.abort(shuttingDown());
     this.#connections.close();
   }
 
@@ -99,7 +100,7 @@ export class Sender {
   async #send(request: Request, signal: AbortSignal): Promise<Reply> {
     const { transport = this.#connections.send } = this.#settings;
     const addresses = await this.#guard.addresses(request.url);
-    if (this.#isClosed) throw new LonghaulError("CLOSED", "The server is shutting down");
+    if (this.#isClosed) throw shuttingDown();
     signal.throwIfAborted();
     return transport({ ...request, addresses, signal });
   }
@@ -107,16 +108,15 @@ export class Sender {
   #withinTimeout(send: (signal: AbortSignal) => Promise<Reply>): Promise<Reply> {
     const { timeout } = this.#settings;
     const controller = new AbortController();
-    const cancel = this.#core.clock.after(timeout, () => controller.abort());
+    const cancel = this.#core.clock.after(timeout, () =>
+      controller.abort(
+        new LonghaulError("TIMEOUT", `No answer within ${describeDuration(timeout)}`),
+      ),
+    );
     this.#underWay.add(controller);
 
     // Raced, because a look-up cannot be aborted.
-    return new Promise<Reply>((resolve, reject) => {
-      controller.signal.addEventListener("abort", () =>
-        reject(new LonghaulError("TIMEOUT", `No answer within ${describeDuration(timeout)}`)),
-      );
-      send(controller.signal).then(resolve, reject);
-    }).finally(() => {
+    return abortable(send(controller.signal), controller.signal).finally(() => {
       cancel();
       this.#underWay.delete(controller);
     });
@@ -129,7 +129,6 @@ function faultOf({ status, text }: Reply, echo: string | undefined): string | un
   return echo === undefined || text?.trim() === echo ? undefined : "The challenge was not echoed";
 }
 
-/** Seconds or a date, as milliseconds from now. */
-function readRetryAfter(header: string = "", now: number): number {
-  return (/^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now) || 0;
+function shuttingDown(): LonghaulError {
+  return new LonghaulError("CLOSED", "The server is shutting down");
 }

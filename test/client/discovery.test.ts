@@ -1,6 +1,7 @@
 import { createServer } from "node:http";
 import { connect, discover } from "longhaul/client";
 import { describe, expect, test } from "vitest";
+import { startHook } from "../support/hook.ts";
 import { listen } from "../support/listen.ts";
 import { mockCard, snapshot, startMockAgent, taskOf } from "../support/mock-agent.ts";
 import { freePort } from "../support/ports.ts";
@@ -31,6 +32,21 @@ const redirect = (status, location) => () => new Response(null, { status, header
 const rpcTask = { jsonrpc: "2.0", id: 1, result: taskOf("WORKING") };
 
 describe("addresses", () => {
+  test("a bare port is refused, and not read as an IPv4 address", async () => {
+    expect(await failure(connect("4100", { fetch: stub({}).fetch }))).toMatchObject({
+      code: "INVALID_ADDRESS",
+      hint: expect.stringContaining("localhost:4100"),
+    });
+  });
+
+  test("an interfaceUrl with a login is refused at once, without being shown", async () => {
+    const { fetch, requests } = stub({});
+    const interfaceUrl = "https://me:hunter2@agent.test";
+    const error = await failure(connect(HOME, { fetch, interfaceUrl }));
+    expect([error.code, requests]).toEqual(["INVALID_OPTION", []]);
+    expect(error.message + error.hint).not.toContain("hunter2");
+  });
+
   test("an agent is found by its address however that is typed", async () => {
     const { server } = await startServer([
       { name: "first", run() {} },
@@ -326,6 +342,43 @@ describe("files", () => {
       "RESPONSE_TOO_LARGE",
     );
   });
+
+  test.each([
+    ["another query", [{ url: `${HOME}/f?id=1&sig=new` }]],
+    ["another name", [{ url: `${HOME}/f?id=2&sig=new`, filename: "other" }]],
+    ["a rival", [{ url: `${HOME}/f?id=2&sig=new` }, { url: `${HOME}/f?id=2&sig=too` }]],
+  ])("a URL is not renewed to a file with %s", async (_, parts) => {
+    const url = `${HOME}/f?id=2&sig=old`;
+    const { fetch } = stub({
+      [HOME + CARD]: mockCard(HOME),
+      [`${HOME}/`]: {
+        result: taskOf("COMPLETED", [], { artifacts: [{ artifactId: "a", parts }] }),
+      },
+      [url]: () => new Response("", { status: 403 }),
+      [parts[0].url]: () => new Response("another file"),
+    });
+    const agent = await connect(HOME, { fetch });
+    expect((await failure(agent.download({ url }, { taskId: "t" }))).code).toBe("FORBIDDEN");
+  });
+
+  test.each([undefined, "secret"])(
+    "with credentials %s, a redirect leaves the agent's origin only when asked",
+    async (credentials) => {
+      const other = await startHook(() => ({ status: 200, body: "content" }));
+      const home = await startHook(({ url }) =>
+        url === CARD
+          ? { status: 200, body: JSON.stringify(mockCard(home.origin)) }
+          : { status: 302, headers: { location: url === "/file" ? "/moved" : other.url } },
+      );
+      const agent = await connect(home.origin, { credentials });
+      const part = { url: `${home.origin}/file` };
+
+      expect((await failure(agent.download(part))).code).toBe("UNTRUSTED_ORIGIN");
+      expect([home.requests.at(-1).url, other.requests]).toEqual(["/moved", []]);
+      expect(await text(agent.download(part, { anyOrigin: true }))).toBe("content");
+      expect(other.requests[0].headers.authorization).toBeUndefined();
+    },
+  );
 
   test("a file elsewhere is fetched only when asked, and without credentials", async () => {
     const url = "https://files.test/1";

@@ -20,6 +20,9 @@ const LOSSES = [
   ["K5: half an event", (call) => call.emit('data: {"task":').end()],
   ["a gateway's 502", (call) => call.http(502, "<html>Bad Gateway</html>")],
   ["a gateway's 504", (call) => call.http(504)],
+  ["a bare 500", (call) => call.http(500, "Oops")],
+  ["a bare 503", (call) => call.http(503, "upstream reset")],
+  ["a proxy's 524", (call) => call.http(524, { error: "timeout" })],
 ];
 
 test.each(LOSSES)(
@@ -77,7 +80,7 @@ const inStream = (error) => (call) =>
 test("a send that was turned away for now is tried again, up to the attempts", async () => {
   const busy = [
     (call) => call.http(429),
-    (call) => call.http(503),
+    (call) => call.http(503, "", { "retry-after": "0" }),
     inStream(refusal("OVERLOADED")),
   ];
   const patient = await agentThat([...busy, completes]);
@@ -101,7 +104,7 @@ test.each([
   ["INVALID_PARAMS", (call) => call.error(-32602)],
   ["INTERNAL", (call) => call.error(-32603)],
   ["INTERNAL", (call) => call.error(12345)],
-  ["INTERNAL", (call) => call.http(500, "Oops")],
+  ["INTERNAL", (call) => call.http(500, { error: { code: 500, status: "INTERNAL" } })],
   ["UNAUTHENTICATED", (call) => call.http(401)],
   ["TOO_LARGE", (call) => call.http(413, "<html>Too large</html>")],
 ])("%s is not retried", async (code, refuses) => {
@@ -141,4 +144,49 @@ test("the plain calls make one request each", async () => {
   const headers = { traceparent: "00-trace" };
   expect((await failure(agent.calls.getTask({ id: "t" }, { headers }))).code).toBe("UNAVAILABLE");
   expect(mock.calls).toMatchObject([{ headers }]);
+});
+
+const naming = (call) =>
+  call.emit({
+    message: { messageId: "m", role: "ROLE_AGENT", taskId: "t", parts: [{ text: "hi" }] },
+  });
+
+test("a first message that names a task does not hide that the task fails", async () => {
+  const { agent } = await agentThat(naming, {
+    script: { GetTask: ["WORKING", "FAILED"].map((state) => (call) => call.result(taskOf(state))) },
+  });
+  const handle = await agent.send("go");
+  expect([handle.id, (await failure(handle.result())).code]).toEqual(["t", "TASK_FAILED"]);
+});
+
+test.each([
+  ["the agent does not keep", (call) => call.error(-32001)],
+  ["completed with nothing more to say", (call) => call.result(taskOf("COMPLETED"))],
+])("a message that names a task that %s is the answer", async (_, GetTask) => {
+  const { agent } = await agentThat(naming, { script: { GetTask } });
+  expect((await (await agent.send("go")).result()).text).toBe("hi");
+});
+
+test.each([500, 522, 524])("a bare %i does not end the following of a task", async (status) => {
+  const fails = (call) => call.http(status, "<html>Proxy</html>");
+  const { agent } = await agentThat((call) => call.emit(snapshot("WORKING")).end(), {
+    script: {
+      SubscribeToTask: status === 500 ? fails : [fails, (call) => call.error(-32004)],
+      GetTask: [fails, (call) => call.result(taskOf("COMPLETED", "done"))],
+    },
+  });
+  expect((await (await agent.send("go")).result()).text).toBe("done");
+});
+
+test("a question that is asked again, with nothing to tell it by, is soon given", async () => {
+  const { agent } = await agentThat([], {
+    stream: false,
+    answerTimeout: 20,
+    script: {
+      SendMessage: (call) => call.result(snapshot("INPUT_REQUIRED")),
+      GetTask: (call) => call.result(taskOf("INPUT_REQUIRED")),
+    },
+  });
+  const handle = await agent.send("yes", { taskId: "t" });
+  expect((await handle.result()).state).toBe("TASK_STATE_INPUT_REQUIRED");
 });

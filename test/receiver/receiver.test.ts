@@ -9,6 +9,7 @@ import { askOnce, echo, range, writer } from "../server/scene.ts";
 import { gate } from "../support/gate.ts";
 import { localWebhooks, startHook, startWithHook } from "../support/hook.ts";
 import { listen } from "../support/listen.ts";
+import { startMockAgent, status, taskOf } from "../support/mock-agent.ts";
 import { startSdkAgent } from "../support/sdk-agent.ts";
 import { movableClock, startServer } from "../support/server.ts";
 import { artifactText, fold, generationOf, stateOf } from "../support/wire.ts";
@@ -131,6 +132,37 @@ describe("with a Longhaul agent", () => {
       "statusUpdate",
     ]);
     expect(artifactText(fold(receiver.events()), "out")).toBe("ab");
+  });
+
+  test("statuses that queued for a webhook made in mid-task are all handed on", async () => {
+    const { server } = await startServer(async (task) => {
+      await task.ask("first", "One?");
+      await task.progress("Between");
+      await task.ask("second", "Two?");
+      return "done";
+    }, localWebhooks());
+    const [agent, hook] = [await connect(server.url), await startHook()];
+    const handle = await agent.send("go");
+    await handle.result();
+    await agent.createPushConfig({ taskId: handle.id, url: hook.url, token });
+    for (const answer of ["1", "2"]) await handle.reply(answer).then(() => handle.result());
+    await hook.until("COMPLETED");
+
+    const receiver = receiving(agent);
+    for (const post of [...hook.posts, ...hook.posts]) expect(await receiver.give(post)).toBe(200);
+    const statuses = (events) =>
+      events.flatMap((event) => (event.statusUpdate ?? event.task)?.status ?? []);
+    expect(statuses(receiver.events())).toEqual(statuses(hook.events()));
+    expect(fold(receiver.events()).artifacts).toEqual(handle.task.artifacts);
+    expect(receiver.seen.at(-1).task().history).toEqual((await agent.getTask(handle.id)).history);
+  });
+
+  test("chunks that a fetch has run ahead of are not handed on again", async () => {
+    const { agent, posts } = await recorded(writer("a", "b"), "COMPLETED");
+    const receiver = receiving(agent);
+    for (const post of posts.slice(1)) await receiver.give(post);
+    expect(artifactText(fold(receiver.events()), "out")).toBe("ab");
+    expect(stateOf(receiver.events().at(-1))).toBe("COMPLETED");
   });
 
   test("an event whose handler throws comes again, before any later one", async () => {
@@ -304,6 +336,16 @@ describe("with an agent on the official SDK", () => {
     middle.open();
     expect([await answered, textOf(receiver)]).toEqual([200, upTo(20)]);
   });
+});
+
+test("a question that is posted before it can be read is waited for", async () => {
+  const GetTask = ["WORKING", "INPUT_REQUIRED"].map(
+    (state) => (call) => call.result(taskOf(state)),
+  );
+  const receiver = receiving((await startMockAgent({ GetTask })).url);
+  const body = JSON.stringify(status("INPUT_REQUIRED"));
+  expect(await receiver.give({ headers: { authorization: `Bearer ${token}` }, body })).toBe(200);
+  expect(receiver.events().map(stateOf)).toEqual(["INPUT_REQUIRED"]);
 });
 
 test("a receiver that would take anyone's task cannot be made", () => {

@@ -13,6 +13,8 @@ export interface HttpRequest {
   url: URL;
   /** Sent as JSON. */
   body?: unknown;
+  /** Throws if a URL may not be fetched. It is asked of the first, and of each redirect. */
+  vet?: (url: URL) => void;
 }
 
 /** Makes HTTP requests. It is the one place that decides where credentials go. */
@@ -49,6 +51,7 @@ export class Http {
   async open(request: HttpRequest, call: TransportCall): Promise<Reply> {
     let { url } = request;
     for (let redirects = 0; ; redirects++) {
+      request.vet?.(url);
       let reply = await this.#fetch({ ...request, url }, call, false);
       if (reply.status === 401 && typeof this.settings.credentials === "function") {
         reply.close();
@@ -69,7 +72,7 @@ export class Http {
   }
 
   async #fetch(
-    { method, url, body }: HttpRequest,
+    { method, url, body, vet }: HttpRequest,
     call: TransportCall,
     refresh: boolean,
   ): Promise<Reply> {
@@ -83,7 +86,7 @@ export class Http {
     const headers = validHeaders({ ...call.headers, ...secrets });
     if (body !== undefined) headers.set("content-type", "application/json");
     // Left to follow a redirect, fetch would carry a body or an API key to any origin.
-    const isHarmless = method === "GET" && this.settings.credentials === undefined;
+    const isHarmless = method === "GET" && this.settings.credentials === undefined && !vet;
     const { fetch: send = fetch } = this.settings;
     const init: RequestInit = {
       method,

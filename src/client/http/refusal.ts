@@ -5,6 +5,7 @@ import { isRecord } from "../../protocol/spelling.ts";
 import type { Metadata } from "../../protocol/types.ts";
 import { shown } from "../address.ts";
 import { RemoteError } from "../errors.ts";
+import { readRetryAfter } from "../time.ts";
 import { parseIfJson, type Reply } from "./reply.ts";
 
 const MAX_ERROR_BYTES: number = 1024 * 1024;
@@ -50,17 +51,19 @@ export function refusal(body: unknown, reply: Reply): RemoteError {
   const isRpc = number !== undefined && (number < 0 || "jsonrpc" in outer);
   // Inside a stream, the status is that of the stream, and the error's own is in its body.
   const status = reply.isOk && !isRpc ? (number ?? reply.status) : reply.status;
+  const isBare = !isRpc && !info && (number === undefined || typeof error.status !== "string");
   const code =
     CODES.find((each) => each === info?.reason && each !== "INTERNAL") ??
     BY_STATUS[status] ??
-    (isRpc ? fromRpcCode(number) : fromStatus(status, error));
+    (isRpc ? fromRpcCode(number) : fromStatus(status, error, isBare));
 
   const said = text(error.message) ?? text(error.detail) ?? text(outer.error);
   const message = said ?? `${shown(reply.url)} answered with HTTP ${status}`;
   return new RemoteError(code, message.slice(0, MAX_MESSAGE_LENGTH), {
     status,
     rpcCode: isRpc ? number : undefined,
-    retryAfter: retryAfter(reply.headers.get("retry-after")),
+    retryAfter: readRetryAfter(reply.headers.get("retry-after"), Date.now()),
+    isBare,
     taskId: text((info?.metadata as Metadata | undefined)?.taskId),
     field: text(violation?.field),
     hint: HINTS[code],
@@ -71,19 +74,13 @@ function fromRpcCode(rpcCode: number | undefined): ProtocolErrorCode {
   return CODES.find((code) => ERROR_MAPPINGS[code].jsonRpc === rpcCode) ?? "INTERNAL";
 }
 
-function fromStatus(status: number, error: Metadata): ProtocolErrorCode {
+function fromStatus(status: number, error: Metadata, isBare: boolean): ProtocolErrorCode {
   // A 404 that does not speak of a task is about the route, and may come from a proxy.
   const isAboutTask = /\btask\b/i.test(`${error.message ?? error.detail ?? error.error}`);
   if (status === 404 && isAboutTask) return "TASK_NOT_FOUND";
   if (status === 404 || status === 405 || status === 501) return "METHOD_NOT_FOUND";
+  if (status >= 500 && isBare) return "UNAVAILABLE";
   return status >= 400 && status < 500 ? "INVALID_REQUEST" : "INTERNAL";
-}
-
-/** Seconds or a date (RFC 9110 §10.2.3). */
-function retryAfter(header: string | null): number | undefined {
-  if (!header) return undefined;
-  const ms = /^[\d.]+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
 }
 
 function text(value: unknown): string | undefined {

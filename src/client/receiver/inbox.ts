@@ -1,8 +1,11 @@
-import { isTerminal } from "../../protocol/states.ts";
+import { generationOf } from "../../protocol/extensions.ts";
+import { canonicalJson } from "../../protocol/json.ts";
+import { isInterrupted, isTerminal } from "../../protocol/states.ts";
 import type { StreamResponse, Task, TaskStatus } from "../../protocol/types.ts";
 import type { RemoteAgent } from "../agent.ts";
 import { invalidResponse } from "../errors.ts";
 import { Mirror } from "../mirror.ts";
+import { isSameStatus } from "../reconcile.ts";
 import { sleep } from "../time.ts";
 import type { Post } from "./post.ts";
 
@@ -19,7 +22,7 @@ export interface Notification {
   task(): Task;
 }
 
-/** The pauses before asking again, when an agent posts an ending that GetTask does not show yet. */
+/** The pauses before asking again, when an agent posts a stop that GetTask does not show yet. */
 const CATCH_UP_MS: readonly number[] = [100, 400, 1500];
 
 /** Turns one task's posts, repeated and out of order as they may be, into its events. */
@@ -35,6 +38,8 @@ export class Inbox {
   #arrivals: number = 0;
   /** The posts that had arrived when the last fetch began. It answers for all of them. */
   #covered: number = 0;
+  /** The generation of the last fetch. Artifacts have come that far, though statuses may not. */
+  #fetched: number = 0;
   #waiting: number = 0;
 
   constructor(
@@ -69,31 +74,56 @@ export class Inbox {
     const mirror = this.#mirror;
     if (!mirror) return;
 
-    const cursor = mirror.cursor ?? 0;
-    if (place && place.generation <= cursor) return;
-    if (event && place?.follows === cursor) return this.#add(mirror, event, post);
+    if (place) {
+      const cursor = mirror.cursor ?? 0;
+      const reached = Math.max(cursor, this.#fetched);
+      const known = event && "artifactUpdate" in event ? reached : cursor;
+      if (place.generation <= known) return;
+      if (event && [known, reached].includes(place.follows)) return this.#add(mirror, event, post);
+    }
 
-    const task = arrival > this.#covered || endsTask(event) ? await this.#fetch(post) : undefined;
+    const isCovered = !place && arrival <= this.#covered && !stopIn(event);
+    const task = isCovered ? undefined : await this.#fetch(post);
     // A message is not part of the task, so no fetch would show it.
     if (event && "message" in event && !this.#messages.has(event.message.messageId)) {
       this.#messages.add(event.message.messageId);
       this.#add(mirror, event, post);
     }
-    if (task) this.#add(mirror, { task }, post);
+    if (task) this.#add(mirror, { task: this.#asOf(post, task, mirror) }, post);
   }
 
-  async #fetch({ taskId, event }: Post): Promise<Task> {
+  /** A task that has run ahead of a signed post is held back, for the statuses queued behind it. */
+  #asOf({ event, place }: Post, task: Task, mirror: Mirror): Task {
+    if (!place) return task;
+    const { generation } = place;
+    this.#fetched = generationOf(task) ?? 0;
+    if (this.#fetched <= generation) return task;
+
+    const isAtWork = mirror.status.state === "TASK_STATE_WORKING";
+    const working: TaskStatus = isAtWork ? mirror.status : { state: "TASK_STATE_WORKING" };
+    const status = (event && statusOf(event)) ?? working;
+    return { ...task, status, metadata: { ...task.metadata, generation } };
+  }
+
+  async #fetch({ taskId, event, place }: Post): Promise<Task> {
+    // An agent that numbers its posts has stored them first.
+    const stop = place ? undefined : stopIn(event);
     for (let tries = 0; ; tries++) {
       const covered = this.#arrivals;
       const task = await this.#agent.getTask(taskId);
-      if (isTerminal(task.status.state) || !endsTask(event)) {
-        this.#covered = covered;
-        return task;
+      if (stop && !hasReached(task.status, stop)) {
+        const pause = CATCH_UP_MS[tries];
+        if (pause) {
+          await sleep(pause, undefined);
+          continue;
+        }
+        // A question that never shows may have been answered since, but an ending is for good.
+        if (isTerminal(stop.state)) {
+          throw invalidResponse(`task ${taskId} was posted as ended, and has not`);
+        }
       }
-
-      const pause = CATCH_UP_MS[tries];
-      if (!pause) throw invalidResponse(`task ${taskId} was posted as ended, and has not`);
-      await sleep(pause, undefined);
+      this.#covered = covered;
+      return task;
     }
   }
 
@@ -105,7 +135,7 @@ export class Inbox {
         type: Object.keys(event)[0] as Notification["type"],
         time: new Date(statusOf(event)?.timestamp ?? time),
         event,
-        task: () => mirror.task() as Task,
+        task: () => withoutRepeats(mirror.task() as Task),
       });
     }
     if (isTerminal(mirror.status.state)) this.#mirror = undefined;
@@ -124,7 +154,20 @@ function statusOf(event: StreamResponse): TaskStatus | undefined {
   return "statusUpdate" in event ? event.statusUpdate.status : undefined;
 }
 
-function endsTask(event: StreamResponse | undefined): boolean {
+/** The event's status, if it is an ending or a question. */
+function stopIn(event: StreamResponse | undefined): TaskStatus | undefined {
   const status = event && statusOf(event);
-  return status !== undefined && isTerminal(status.state);
+  return status && (isTerminal(status.state) || isInterrupted(status.state)) ? status : undefined;
+}
+
+function hasReached(stored: TaskStatus, stop: TaskStatus): boolean {
+  if (isTerminal(stored.state) || isTerminal(stop.state)) return isTerminal(stored.state);
+  const isLater = Date.parse(stored.timestamp ?? "") > Date.parse(stop.timestamp ?? "");
+  return isLater || isSameStatus(stored, stop);
+}
+
+/** A fetch that ran ahead has the questions and answers that later posts add to the history. */
+function withoutRepeats(task: Task): Task {
+  const history = new Map(task.history?.map((each) => [canonicalJson(each), each]));
+  return task.history ? { ...task, history: [...history.values()] } : task;
 }
