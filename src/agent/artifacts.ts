@@ -71,12 +71,14 @@ export class OpenArtifact {
   /** The first chunk replaces whatever an earlier try left under this name. */
   chunk(parts: Part[], isLast: boolean = false): DraftEvent {
     const { limits } = this.#core;
-    const { description, metadata } = this.#options;
+    const { description, metadata, filename } = this.#options;
 
     const artifact: Artifact = { artifactId: this.name, parts };
     if (!this.#hasBegun) {
       Object.assign(artifact, { name: this.name, description });
-      artifact.metadata = isLast ? metadata : { ...metadata, incomplete: true };
+      // Nothing else in a snapshot tells the pieces of one file from whole files of the same name.
+      const pieces = filename && parts[0]?.text === undefined && { piecesOf: filename };
+      artifact.metadata = isLast ? metadata : { ...metadata, ...pieces, incomplete: true };
     } else if (isLast) {
       artifact.metadata = { incomplete: false };
     }

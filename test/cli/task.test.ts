@@ -179,7 +179,7 @@ describe("task download", () => {
       await task.artifact("pics", [png("3", "image.png"), png("4", "image.png")]);
       await task.artifact("report.md", [{ text: "# hi" }, { data: 1 }]);
       await task.step("write", async (step) => {
-        const out = step.artifact("talk.mp3", { filename: "talk.mp3", mediaType: "audio/mpeg" });
+        const out = step.artifact("audio", { filename: "talk.mp3", mediaType: "audio/mpeg" });
         for (const piece of "56") await out.append(Buffer.from(piece));
       });
     });

@@ -192,7 +192,8 @@ test("Q5: a card's defects and each departure are shown, and odd spellings still
     },
     { description: markup, skills: [{ id: "s", name: markup, description: "", tags: null }] },
   );
-  const page = await open((await inspecting([mock.url])).server, "inspector/mock");
+  const phone = { colorScheme: "dark", viewport: { width: 360, height: 740 } };
+  const page = await open((await inspecting([mock.url])).server, "inspector/mock", phone);
   await textAt(page, ".findings[aria-label=Defects]").toContain("skills[0].tags");
   await textAt(page, "main").toContain("It gives no list");
 

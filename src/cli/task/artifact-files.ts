@@ -75,7 +75,8 @@ function areAlike(first: Part, next: Part): boolean {
 }
 
 function isOneFile(artifact: Artifact, part: Part): boolean {
-  return part.filename ? part.filename === artifactName(artifact) : hasFileName(artifact, part);
+  const filename = artifact.metadata?.piecesOf ?? artifactName(artifact);
+  return part.filename ? part.filename === filename : hasFileName(artifact, part);
 }
 
 function nameOf(artifact: Artifact, part: Part, usualExtension: string = ""): string {

@@ -1,4 +1,5 @@
 import { readAddress, shown } from "../../client/address.ts";
+import type { RemoteAgent } from "../../client/agent.ts";
 import { connect, discover } from "../../client/connect.ts";
 import { hasCode } from "../../client/errors.ts";
 import { nameFor } from "../../delegation/gateway/routes.ts";
@@ -18,7 +19,7 @@ const SETTING: string = "inspector connections";
 /** As it is stored: sealed, since its address and headers may hold secrets. */
 type Saved = Connection & Required<Pick<Connect, "headers">> & { address: string };
 
-type Open = Saved & { tap: WireTap };
+type Open = Saved & { tap: WireTap; agent?: RemoteAgent };
 
 /** Makes an agent of ours that shows another's tasks, and is called by no one but an operator. */
 export type Observe = (name: string, description: string, remote: { url: string } & Reach) => void;
@@ -54,7 +55,7 @@ export class Inspector {
 
   list(): Connection[] {
     return [...this.#open.values()].map(
-      ({ address: _a, headers: _h, tap: _t, ...connection }) => connection,
+      ({ address: _a, headers: _h, tap: _t, agent: _c, ...connection }) => connection,
     );
   }
 
@@ -146,7 +147,9 @@ export class Inspector {
   #save(): Promise<unknown> {
     const { store, vault } = this.#core;
     const save = async (): Promise<unknown> => {
-      const json = JSON.stringify([...this.#open.values()].map(({ tap: _, ...saved }) => saved));
+      const json = JSON.stringify(
+        [...this.#open.values()].map(({ tap: _t, agent: _c, ...saved }) => saved),
+      );
       return store.settings.replace(
         SETTING,
         (await store.settings.get(SETTING)) as string,
@@ -178,8 +181,9 @@ function reach({ headers, tap }: Pick<Open, "headers" | "tap">): Reach {
 }
 
 /** Someone is waiting at the page, so nothing is tried twice. */
-function client(open: Open): ReturnType<typeof connect> {
-  return connect(open.address, { ...reach(open), attempts: 1 });
+async function client(open: Open): Promise<RemoteAgent> {
+  open.agent ??= await connect(open.address, { ...reach(open), attempts: 1 });
+  return open.agent;
 }
 
 /** The agent's own 401 must not look like the operator's, and the client's errors are worth reading. */
