@@ -37,6 +37,11 @@ export class Courier {
     while (row?.holder) row = await this.#toHorizon(row, endsAt);
   }
 
+  /** Ends the claim with no try made, for the webhook to be due again after `delay`. */
+  async putBack(claimed: Delivery, delay: number): Promise<void> {
+    await this.#ledger.record({ ...claimed, next: delay });
+  }
+
   /** Stops early if the claim ends, or if what may be sent changes. */
   async #toHorizon(start: Delivery, endsAt: number): Promise<Delivery | undefined> {
     const { core } = this.#runtime;

@@ -1,15 +1,21 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { audienceOf } from "../protocol/webhooks.ts";
 import type { Delivery, Lane } from "../store/deliveries.ts";
 import type { Runtime } from "../tasks/runtime.ts";
 import type { Job } from "../tasks/scheduler.ts";
 import { Courier } from "./courier.ts";
 import type { WebhookSettings } from "./options.ts";
+import { Places, STALL_MS } from "./places.ts";
 import type { Sender } from "./sender.ts";
+import { unsealTarget } from "./target.ts";
 
 /** A node is told of its own commits; this finds what another node left due. */
 const POLL_MS: number = 1000;
 /** The pause before looking again at a lane whose due rows were locked. */
 const CONTENDED_MS: number = 20;
+/** Paces the search through a stalled URL's backlog for its neighbours' webhooks. */
+const PUT_BACK_MS: number = 100;
 const MAX_LANES_IN_CLAIM: number = 100;
 
 /** Claims due webhooks as far as this node has room, and keeps their leases while they are delivered. */
@@ -18,6 +24,7 @@ export class Outbox {
   readonly #settings: WebhookSettings;
   readonly #sender: Sender;
   readonly #courier: Courier;
+  readonly #places: Places;
   readonly #leaseMs: number;
   readonly #held: Map<Delivery, Promise<void>> = new Map();
   #job: Job | undefined;
@@ -28,6 +35,7 @@ export class Outbox {
     this.#settings = settings;
     this.#sender = sender;
     this.#courier = new Courier(runtime, settings, sender, leaseMs);
+    this.#places = new Places(settings.perHost);
     this.#leaseMs = leaseMs;
   }
 
@@ -75,11 +83,12 @@ export class Outbox {
     const taken = new Map<string, number>();
     for (const { origin } of this.#held.keys()) taken.set(origin, (taken.get(origin) ?? 0) + 1);
 
+    const now = this.#runtime.core.clock.now();
     const shares = [];
     let room = concurrency - this.#held.size;
     for (const { agent, origin } of due) {
       const busy = taken.get(origin) ?? 0;
-      const limit = Math.min(perHost - busy, room);
+      const limit = Math.min(perHost - busy, this.#places.worthClaiming(origin, now), room);
       if (limit <= 0) continue;
 
       taken.set(origin, busy + limit);
@@ -91,12 +100,21 @@ export class Outbox {
 
   async #deliver(row: Delivery): Promise<void> {
     try {
-      await this.#courier.deliver(row);
+      await this.#deliverOrPutBack(row);
     } catch (error) {
       const fields = { err: error, taskId: row.taskId, webhook: row.id };
       this.#runtime.core.log.warn(fields, "webhook delivery was interrupted, and will resume");
     }
     this.#held.delete(row);
     this.wake();
+  }
+
+  async #deliverOrPutBack(row: Delivery): Promise<void> {
+    const { vault, clock } = this.#runtime.core;
+    const free = this.#places.take(row, audienceOf(unsealTarget(vault, row).url), clock.now());
+    if (free) return this.#courier.deliver(row).finally(free);
+
+    await this.#courier.putBack(row, STALL_MS);
+    await sleep(PUT_BACK_MS);
   }
 }

@@ -221,6 +221,22 @@ describe("delivery", () => {
     await expect.poll(() => hook.posts.length).toBe(80);
   });
 
+  test("a URL that hangs leaves room for another on its origin", async () => {
+    const slow = gate();
+    const hook = await startHook(({ url }) =>
+      url === "/hook" ? slow.pass().then(() => 200) : 200,
+    );
+    const { wire } = await startServer(echo, localWebhooks({ perHost: 4, timeout: "1h" }));
+    await Promise.all(range(1, 6).map(() => startWithHook(wire, hook)));
+    await hook.asked(3);
+    await startWithHook(wire, { url: `${hook.origin}/healthy` });
+    await hook.until("COMPLETED");
+    expect(hook.requests.filter(({ url }) => url === "/hook")).toHaveLength(3);
+
+    slow.open();
+    await expect.poll(() => hook.posts.length).toBe(28);
+  });
+
   test("misses no event that commits as it goes idle", async () => {
     const hook = await startHook();
     const run = async (task) => {
