@@ -87,7 +87,7 @@ export class RemoteAgent {
     return handle;
   }
 
-  /** A handle on a task that exists: from its beginning by its id, or from where one was saved. */
+  /** A handle on a task that exists: as it is now, by its id, or from where one was saved. */
   async attach(task: string | SavedHandle, options: CallOptions = {}): Promise<Handle> {
     const from: Omit<SavedHandle, "url"> =
       typeof task === "string" ? { taskId: task } : readSaved(task);

@@ -101,10 +101,9 @@ export function isInDoubt(error: unknown): boolean {
   if (!(error instanceof RemoteError)) return hasCode(error, "CONNECTION_LOST", "NO_RESPONSE");
 
   // A gateway says these after it has passed the request on.
-  const { code, status = 0, isBare, retryAfter } = error;
+  const { code, status = 0, isBare } = error;
   if (status === 502 || status === 504) return true;
-  const isTurnedAway = status === 503 && retryAfter !== undefined;
-  return isBare && status >= 500 && code === "UNAVAILABLE" && !isTurnedAway;
+  return isBare && status >= 500 && code === "UNAVAILABLE" && status !== 503;
 }
 
 export function retryAfterOf(error: unknown): number {

@@ -21,7 +21,6 @@ const LOSSES = [
   ["a gateway's 502", (call) => call.http(502, "<html>Bad Gateway</html>")],
   ["a gateway's 504", (call) => call.http(504)],
   ["a bare 500", (call) => call.http(500, "Oops")],
-  ["a bare 503", (call) => call.http(503, "upstream reset")],
   ["a proxy's 524", (call) => call.http(524, { error: "timeout" })],
 ];
 
