@@ -99,15 +99,26 @@ export class Keyring {
     if (form === "credential") {
       const credential = new Credential(name, secret);
       this.#byName.set(name, credential);
-      this.#texts.add(secret);
+      this.#hide(secret);
       return { credential };
     }
 
     const message = new SecretMessage(name, toInput(JSON.parse(secret) as Message, reader));
     this.#byName.set(name, message);
     for (const word of `${message.text} ${JSON.stringify(message.data)}`.split(/[\s"]+/)) {
-      if (word.length >= SHORTEST_PASTED_TOKEN) this.#texts.add(word);
+      if (word.length >= SHORTEST_PASTED_TOKEN) this.#hide(word);
     }
     return { message };
+  }
+
+  /** An error quotes a secret as it was sent: in a URL, a form or JSON. */
+  #hide(secret: string): void {
+    const form = new URLSearchParams({ "": secret });
+    this.#texts
+      .add(JSON.stringify(secret).slice(1, -1))
+      // Read back from the form, it has no lone surrogate, on which this would throw.
+      .add(encodeURIComponent(form.get("") as string))
+      .add(form.toString().slice("=".length))
+      .add(secret);
   }
 }

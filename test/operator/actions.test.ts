@@ -64,7 +64,7 @@ test("an operator supplies a credential and cancels for a caller, and no reply h
 test("a webhook shows its attempts without its secrets, and is redriven", async () => {
   const hook = await startHook(() => 410);
   const { api, wire } = await operated(() => "done", localWebhooks());
-  const { id } = await startWithHook(wire, { url: `${hook.url}?key=hush`, token: "hush" });
+  const { id } = await startWithHook(wire, { url: `${hook.url}/hush?key=hush`, token: "hush" });
   const webhooks = async () => (await api.get(`tasks/${id}`)).webhooks;
   await expect.poll(webhooks).toMatchObject([{ state: "given up", attempts: [{ status: 410 }] }]);
   expect(JSON.stringify(await webhooks())).not.toContain("hush");

@@ -49,10 +49,13 @@ export function createDesk(
     batched: (milliseconds, hasFailed) => metrics.batched(milliseconds, hasFailed),
   };
 
-  // Credentials are left out, even masked.
+  // Credentials are left out, even masked, and so is the path, which for many receivers is one.
   const webhooksOf = async (taskId: string): Promise<WebhookReport[]> =>
     (await webhooks.ofTask(taskId)).map(
-      ({ token: _token, authentication: _scheme, ...report }) => report,
+      ({ token: _token, authentication: _scheme, url, ...report }) => ({
+        ...report,
+        url: new URL(url).origin,
+      }),
     );
 
   return {
