@@ -85,6 +85,11 @@ test("a failure shows its real error and its unfinished artifact, and can be ret
   await textAt(page, ".artifact").toMatch(/Incomplete.*So far/);
 
   isMended = true;
+  await press(page, "Retry…");
+  await page.getByLabel("Also rerun").fill("wirte");
+  await press(page, "Retry");
+  await textAt(page, "dialog [role=alert]").toContain('no operation "wirte"');
+  await page.getByLabel("Also rerun").fill("write\n");
   await press(page, "Retry");
   await showsState(page, "Completed");
   await textAt(page, ".facts").toContain("Retry of");

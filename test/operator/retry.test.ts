@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { child, QUICK } from "../delegation/scene.ts";
+import { forever } from "../support/gate.ts";
 import { artifactText, statusText } from "../support/wire.ts";
 import { asks, entries, operated } from "./scene.ts";
 
@@ -17,6 +18,8 @@ function workshop(...names) {
 
 const retried = async ({ api, wire }, id, state, body) =>
   wire.until((await api.post(`tasks/${id}/retry`, body)).taskId, state);
+
+const refusal = async ({ api }, id, body) => (await api.post(`tasks/${id}/retry`, body)).message;
 
 test("a retry is a new, linked task that reuses steps, answers and artifacts, and happens once", async () => {
   const { ran, broken, step } = workshop("send");
@@ -64,7 +67,7 @@ test("a failure that the task made up for is not run again, but one that it thre
   });
   const { id } = await running.wire.send("go");
   broken.clear();
-  await retried(running, id, "COMPLETED");
+  await retried(running, id, "COMPLETED", { reuseRest: true });
   expect(ran).toEqual(["charge", "invoice", "ship", "warn", "ship"]);
 });
 
@@ -99,7 +102,8 @@ test("a credential is asked for again, and the steps that used it are not repeat
   await wire.until(id, "FAILED");
 
   broken.clear();
-  const again = await retried(running, id, "AUTH_REQUIRED");
+  expect(await refusal(running, id)).toMatch(/"bank" would run again.*"read"/);
+  const again = await retried(running, id, "AUTH_REQUIRED", { reuseRest: true });
   await wire.supply(again.id, "bank", "second");
   expect(artifactText(await wire.until(again.id, "COMPLETED"))).toBe("second");
   expect(ran).toEqual(["read", "write", "write"]);
@@ -150,4 +154,76 @@ test("a finished delegation is reused; one that failed or was under way is sent 
   broken.clear();
   expect(artifactText(await retried(running, failed.id, "COMPLETED"))).toBe("works,hangs,fails");
   expect(ran.sort()).toEqual(["fails", "fails", "hangs", "works"]);
+});
+
+test("a step that may have undone another is named, and both can be run again", async () => {
+  const { ran, broken, step } = workshop("charge");
+  const running = await operated(async (task) => {
+    await step(task, "reserve");
+    await step(task, "charge").catch(async (cause) => {
+      await step(task, "release");
+      throw new Error("Could not charge", { cause });
+    });
+  });
+  const { id } = await running.wire.send("go");
+  broken.clear();
+  expect(await refusal(running, id)).toMatch(/"charge" would run again.*"release"/);
+  await retried(running, id, "COMPLETED", { rerun: ["reserve", "release"] });
+  expect(ran).toEqual(["reserve", "charge", "release", "reserve", "charge"]);
+});
+
+test("a retry that would change nothing, or mix old results with new, is refused", async () => {
+  const { broken, step } = workshop("price");
+  const running = await operated(async (task) => {
+    const price = await step(task, "price", () => 10).catch(() => 0);
+    const total = await step(task, "total", () => price * 3);
+    return price ? `${total}` : task.fail("No price");
+  });
+  const { id } = await running.wire.send("go");
+  broken.clear();
+  expect(await refusal(running, id)).toMatch(/No recorded operation.*"price"/);
+  expect(await refusal(running, id, { rerun: ["price"] })).toContain('"total"');
+  const task = await retried(running, id, "COMPLETED", { rerun: ["price", "total"] });
+  expect(artifactText(task)).toBe("30");
+});
+
+test("an approval is asked for again after a new credential", async () => {
+  const { step } = workshop("delete");
+  const running = await operated(async (task) => {
+    await task.authorize("crm", "Log in");
+    await asks(task);
+    await step(task, "delete");
+  });
+  const { wire } = running;
+  const { id } = await wire.send("go");
+  await wire.supply(id, "crm", "first");
+  await wire.until(id, "INPUT_REQUIRED");
+  await wire.send("yes", { taskId: id });
+
+  const again = await retried(running, id, "AUTH_REQUIRED");
+  await wire.supply(again.id, "crm", "second");
+  expect(statusText(await wire.until(again.id, "INPUT_REQUIRED"))).toContain("May I?");
+});
+
+test("an artifact that tells of a failure is no recovery, and is left behind", async () => {
+  const { broken, step } = workshop("charge");
+  const running = await operated((task) =>
+    step(task, "charge").catch(() => task.artifact("why", "Sorry").then(() => task.fail("No"))),
+  );
+  const { id } = await running.wire.send("go");
+  broken.clear();
+  expect(JSON.stringify((await retried(running, id, "COMPLETED")).artifacts)).not.toContain(
+    "Sorry",
+  );
+});
+
+test("a sleep that beat a step starts again", async () => {
+  let [work, limit] = [forever, 1];
+  const running = await operated(async (task) => {
+    const result = await Promise.race([task.step("slow", work), task.sleep("limit", limit)]);
+    return result ?? task.fail("Too slow");
+  });
+  const { id } = await running.wire.send("go");
+  [work, limit] = [() => "in time", 60_000];
+  expect(artifactText(await retried(running, id, "COMPLETED"))).toBe("in time");
 });

@@ -6,15 +6,23 @@ import { callAsOperator, type OperatorFlags, operatorFlags } from "../session/op
 import type { Session } from "../session/session.ts";
 
 export function addRetry(task: Command): void {
-  const help = "run this failed operation again though the task got past it; repeatable";
-  taskCommand(task, "retry", [flag("--rerun <name>", help, each(word)), ...operatorFlags()])
+  const choices = [
+    flag(
+      "--rerun <name>",
+      "run this operation again, even if it succeeded; repeatable",
+      each(word),
+    ),
+    flag("--reuse-rest", "confirm that what is not named in --rerun still holds"),
+  ];
+  taskCommand(task, "retry", [...choices, ...operatorFlags()])
     .description("as an operator, retry a failed task as a new one that reuses what succeeded")
     .action(inSession(run));
 }
 
 async function run(session: Session<OperatorFlags & RetryAction>, id: string): Promise<void> {
   const { flags, output } = session;
-  const retry = await callAsOperator<Acted>(session, id, "retry", { rerun: flags.rerun });
+  const { rerun, reuseRest } = flags;
+  const retry = await callAsOperator<Acted>(session, id, "retry", { rerun, reuseRest });
   output.result(retry, () => {
     output.field("Task ID", retry.taskId);
     output.field("Retry of", id);

@@ -101,9 +101,9 @@ export class Actions {
     });
   }
 
-  retry(actor: Actor, task: TaskRow, { rerun = [] }: RetryAction): Promise<Acted> {
+  retry(actor: Actor, task: TaskRow, choice: RetryAction): Promise<Acted> {
     return this.#record(actor, task.id, "retry", retryIdOf(task.id), () =>
-      retry(this.#runtime, task, rerun).then(acted),
+      retry(this.#runtime, task, choice).then(acted),
     );
   }
 

@@ -81,6 +81,8 @@ export interface TaskSummary {
   revision: string;
   contextId: string;
   caller: string;
+  /** It belongs to an authenticated caller, whose context an operator cannot continue. */
+  isOwned: boolean;
   state: TaskState;
   generation: number;
   /** Also grows when a step ends with no event. */
@@ -274,8 +276,10 @@ export interface CancelAction {
 
 /** `POST tasks/ID/retry` gives the new task. A task is retried once: a second time is 409. */
 export interface RetryAction {
-  /** Operations to run again although the task went on after they failed. */
+  /** Operations to run again, whether they failed or succeeded. */
   rerun?: string[];
+  /** Confirms that what is not in `rerun` still holds, where a retry would be refused as doubtful. */
+  reuseRest?: boolean;
 }
 
 /** What an action gives. */

@@ -101,6 +101,7 @@ function summaryOf(row: FlaggedRow, opening: string): TaskSummary {
   return {
     ...{ id, agent, revision, contextId, state, generation, version, createdAt, statusAt },
     caller: (JSON.parse(row.caller) as Caller).id,
+    isOwned: row.owner !== "",
     deadlineAt: row.deadlineAt ?? undefined,
     title: JSON.parse(`"${FIRST_TEXT.exec(opening)?.[1] ?? ""}"`) as string,
     isStuck: row.isStuck === 1,

@@ -128,6 +128,7 @@ export const cancelAction: z.ZodType<CancelAction> = z.object({
 
 export const retryAction: z.ZodType<RetryAction> = z.object({
   rerun: z.array(requiredId).max(1000).optional(),
+  reuseRest: z.boolean().optional(),
 });
 
 export const redriveAction: z.ZodType<RedriveAction> = z.object({ webhookId: optionalId });

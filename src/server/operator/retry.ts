@@ -14,6 +14,7 @@ import { derivedId } from "../../tasks/ids.ts";
 import { readEvents, readPast, type TaskAt } from "../../tasks/reading.ts";
 import type { Runtime } from "../../tasks/runtime.ts";
 import { anchor, traceHeaders } from "../../tasks/tracing.ts";
+import type { RetryAction } from "./api.ts";
 import { FileCopies } from "./file-copies.ts";
 import { reusable } from "./reuse.ts";
 
@@ -32,7 +33,7 @@ export function retryIdOf(taskId: string): string {
 export async function retry(
   runtime: Runtime,
   failed: TaskRow,
-  rerun: readonly string[],
+  choice: RetryAction,
 ): Promise<TaskAt> {
   const { core } = runtime;
   const { deadlineMs } = handlerFor(runtime, failed);
@@ -57,7 +58,8 @@ export async function retry(
   task.trace = stored;
 
   const past = await readPast(core, failed);
-  const reused = reusable(past.checkpoints, rerun);
+  const wasOverdue = failed.deadlineAt !== null && failed.statusAt >= failed.deadlineAt;
+  const reused = reusable(past.checkpoints, choice, wasOverdue);
   const input: Message = { ...past.input, taskId: id };
   const events = [
     submittedEvent(task, input, { [RETRY_KEY]: failed.id }),
