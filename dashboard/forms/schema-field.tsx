@@ -20,10 +20,11 @@ interface Props {
 export function SchemaField({ field, isLenient }: Props): ReactNode {
   const id = useId();
   const { name, kind, schema, choices } = field;
-  const required = field.isRequired && !isLenient;
+  const mayBeBlank = !field.isRequired || field.isNullable;
+  const required = !mayBeBlank && !isLenient;
   const label = (
     <>
-      {field.label} {!field.isRequired && <small>optional</small>}
+      {field.label} {mayBeBlank && <small>optional</small>}
     </>
   );
   const help = typeof schema.description === "string" && (

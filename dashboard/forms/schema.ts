@@ -9,6 +9,8 @@ export interface Field {
   name: string;
   label: string;
   isRequired: boolean;
+  /** It is required but may be null, which is what a blank gives. */
+  isNullable: boolean;
   schema: Metadata;
   /** `json` is for whatever has no control of its own. */
   kind: "text" | "number" | "choice" | "choices" | "group" | "json";
@@ -18,7 +20,17 @@ export interface Field {
 
 export function fieldFor(given: unknown, label: string, isRequired = true, name = "$"): Field {
   const schema = simplified(given);
-  const field: Field = { name, label, isRequired, schema, kind: "json", choices: [], members: [] };
+  const isNullable = isRequired && branchesOf(given).some(({ type }) => type === "null");
+  const field: Field = {
+    name,
+    label,
+    isRequired,
+    isNullable,
+    schema,
+    kind: "json",
+    choices: [],
+    members: [],
+  };
   if (typeof schema.title === "string") field.label = schema.title;
 
   const choices = choicesOf(schema);
@@ -42,15 +54,18 @@ export function fieldFor(given: unknown, label: string, isRequired = true, name 
 export function valueIn(form: FormData, field: Field): unknown {
   const entries = form.getAll(field.name).map(String);
   const [entry = ""] = entries;
+  const blank = field.isNullable ? null : undefined;
 
   if (field.kind === "group") {
-    if (!field.isRequired && isUntouched(form, field)) return undefined;
+    if ((!field.isRequired || field.isNullable) && isUntouched(form, field)) return blank;
     return Object.fromEntries(field.members.map(([key, each]) => [key, valueIn(form, each)]));
   }
-  if (field.kind === "choices" && (field.isRequired || entry)) {
+  if (field.kind === "choices") {
+    // An empty list is sent where it is allowed: left out, it would become its default.
+    if (!entry && Number(field.schema.minItems) > 0 && !("default" in field.schema)) return blank;
     return entries.map((index) => field.choices[Number(index)]);
   }
-  if (entry.trim() === "") return undefined;
+  if (entry.trim() === "") return blank;
   if (field.kind === "choice") return field.choices[Number(entry)];
   if (field.kind === "number") return Number(entry);
   return field.kind === "json" ? typedJson(entry, field.label) : entry;
@@ -65,7 +80,26 @@ export function typedJson(text: string, label: string): unknown {
 }
 
 function isUntouched(form: FormData, field: Field): boolean {
-  return !form.get(field.name) && field.members.every(([, each]) => isUntouched(form, each));
+  const entries = form.getAll(field.name).join();
+  return entries === presetOf(field) && field.members.every(([, each]) => isUntouched(form, each));
+}
+
+/** What a field's controls hold at first. */
+function presetOf({ kind, choices, schema: { default: preset } }: Field): string {
+  if (preset === undefined || kind === "group") return "";
+  if (kind === "choice" || kind === "choices") {
+    const chosen = kind === "choice" ? [preset] : listOf(preset);
+    return choices.flatMap((choice, index) => (chosen.includes(choice) ? index : [])).join();
+  }
+  return kind === "json" ? JSON.stringify(preset) : String(preset);
+}
+
+function branchesOf(schema: unknown): Metadata[] {
+  if (!isRecord(schema)) return [];
+  return [
+    ...listOf(schema.anyOf ?? schema.oneOf).filter(isRecord),
+    ...listOf(schema.type).map((type): Metadata => ({ type })),
+  ];
 }
 
 function listOf(value: unknown): unknown[] {
@@ -75,10 +109,7 @@ function listOf(value: unknown): unknown[] {
 /** Of several alternatives, offers the one that is not null, or else the one that takes words. */
 function simplified(schema: unknown): Metadata {
   if (!isRecord(schema)) return {};
-  const branches = [
-    ...listOf(schema.anyOf ?? schema.oneOf).filter(isRecord),
-    ...listOf(schema.type).map((type): Metadata => ({ type })),
-  ].filter((branch) => branch.type !== "null");
+  const branches = branchesOf(schema).filter((branch) => branch.type !== "null");
   if (branches.length === 0) return schema;
 
   if (branches.every(choicesOf)) return { ...schema, enum: branches.flatMap(choicesOf) };

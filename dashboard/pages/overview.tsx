@@ -53,7 +53,14 @@ function Plots({ agents: all, bucketMs }: Overview): ReactNode {
         <table>
           <thead>
             <tr>
-              {["Agent", "Ended", "Failed", "Mean time", "Longest", "Cost"].map((name) => (
+              {[
+                "Agent",
+                "Ended",
+                "Failed",
+                "Mean time",
+                "Longest",
+                "Cost, including delegated work",
+              ].map((name) => (
                 <th key={name}>{name}</th>
               ))}
             </tr>
@@ -92,7 +99,7 @@ function Plots({ agents: all, bucketMs }: Overview): ReactNode {
         <Plot
           {...bars}
           title="Cost"
-          unit={`reported ${each}`}
+          unit={`reported ${each}, including delegated work`}
           series={by(({ cost }) => cost)}
           blank="No task reported a cost"
         />

@@ -75,7 +75,7 @@ function TaskView(props: Followed & { detail: TaskDetail; tab: string }): ReactN
           {state === "TASK_STATE_FAILED" && !parentId && !detail.retriedAs && (
             <RetryButton taskId={id} />
           )}
-          {isTerminal(state) && !parentId && (
+          {isTerminal(state) && !parentId && !summary.isOwned && (
             <Link className="button" href={withQuery("/send", { agent, context: contextId })}>
               Follow up
             </Link>

@@ -1,4 +1,4 @@
-import { type ReactNode, useMemo, useState } from "react";
+import { type MouseEvent, type ReactNode, useMemo, useRef, useState } from "react";
 import type { QuestionInfo } from "../../src/protocol/extensions.ts";
 import type { Part } from "../../src/protocol/types.ts";
 import type { AnswerAction, CredentialAction } from "../../src/server/operator/api.ts";
@@ -11,6 +11,7 @@ import { post, taskPath } from "../live/http.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Problem } from "../ui/notices.tsx";
 import { TimeLeft } from "../ui/time.tsx";
+import { useSteadiness } from "./steadiness.ts";
 
 /** Up to this many choices are buttons, so that an approval takes one click. */
 const MOST_BUTTONS: number = 5;
@@ -62,8 +63,12 @@ function AnswerForm({ taskId, question, wantsCredential }: Props): ReactNode {
     return post(taskPath(taskId, "answer"), body);
   });
 
+  const element = useRef<HTMLFormElement>(null);
+  const isSteady = useSteadiness(element);
+  const guard = { disabled: isPending || !isSteady, onClick: ignoreRepeat };
+
   return (
-    <form className="stack" onSubmit={onSubmit}>
+    <form ref={element} className="stack" onSubmit={onSubmit}>
       {mode === "credential" && (
         <label className="field">
           <span>
@@ -78,12 +83,12 @@ function AnswerForm({ taskId, question, wantsCredential }: Props): ReactNode {
       <div className="buttons">
         {hasButtons ? (
           field.choices.map((choice, index) => (
-            <button key={index} type="submit" name={field.name} value={index} disabled={isPending}>
+            <button key={index} type="submit" name={field.name} value={index} {...guard}>
               {choiceLabel(choice)}
             </button>
           ))
         ) : (
-          <button type="submit" className="primary" disabled={isPending}>
+          <button type="submit" className="primary" {...guard}>
             {mode === "credential" ? "Supply credential" : "Send answer"}
           </button>
         )}
@@ -95,6 +100,11 @@ function AnswerForm({ taskId, question, wantsCredential }: Props): ReactNode {
       </div>
     </form>
   );
+}
+
+/** The second half of a double click would answer the next question. */
+function ignoreRepeat(event: MouseEvent): void {
+  if (event.detail > 1) event.preventDefault();
 }
 
 /** Words go as text, which an agent on any runtime reads. */

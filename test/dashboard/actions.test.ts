@@ -195,3 +195,58 @@ test("a webhook that was given up shows its attempts, and can be redriven", asyn
   await hook.until("COMPLETED");
   await textAt(page, "section.panel").toMatch(/Up to date.*HTTP 200/);
 });
+
+test("a click that was meant for another question answers nothing", async () => {
+  const schema = z.enum(["yes", "no"]);
+  const { server, wire } = await startDashboard(
+    async (task) => (await task.ask("pay", "Pay?", { schema })).data,
+  );
+  const [first, second] = [await wire.send("5"), await wire.send("50000")];
+  const page = await open(server, "inbox");
+  const yes = page.getByRole("button", { name: "yes", exact: true });
+  await yes.nth(1).click({ trial: true });
+  // Clicks in the moment that the second card takes the place of the first.
+  await page.evaluate(() => {
+    const observer = new MutationObserver(() => {
+      if (document.querySelectorAll("article").length > 1) return;
+      observer.disconnect();
+      document.querySelector("article button[value='0']").click();
+    });
+    observer.observe(document.body, { childList: true, subtree: true });
+  });
+  await wire.send("no", { taskId: first.id });
+  await textAt(page, "article h2 a").toBe("50000");
+
+  await yes.click({ trial: true });
+  await yes.evaluate((button) =>
+    button.dispatchEvent(new MouseEvent("click", { detail: 2, bubbles: true, cancelable: true })),
+  );
+  await press(page, "no");
+  expect(artifactText(await wire.until(second.id, "COMPLETED"))).toBe("no");
+});
+
+test("a form sends an emptied list, a blank as null, and no group that was left alone", async () => {
+  const schema = z.object({
+    note: z.string().nullable(),
+    notify: z.array(z.enum(["customer", "legal"])).default(["customer"]),
+    address: z.object({ isHome: z.boolean().default(true), city: z.string() }).optional(),
+  });
+  const { server, wire } = await startDashboard(
+    async (task) => (await task.ask("how", "How?", { schema })).data,
+  );
+  const { id } = await wire.send("go");
+  const page = await open(server, `tasks/${id}`);
+  await page.getByLabel("customer").uncheck();
+  await press(page, "Send answer");
+  const { artifacts } = await wire.until(id, "COMPLETED");
+  expect(artifacts[0].parts[0].data).toEqual({ note: null, notify: [] });
+});
+
+test("an authenticated caller's task offers no follow-up", async () => {
+  const { server, wire } = await startDashboard(() => "done", {
+    authenticate: () => ({ id: "customer" }),
+  });
+  const page = await open(server, `tasks/${(await wire.send("go")).id}`);
+  await showsState(page, "Completed");
+  expect(await page.getByRole("link", { name: "Follow up" }).count()).toBe(0);
+});
