@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { Connection } from "../../src/server/inspector/api.ts";
+import { FactList } from "../task/facts.tsx";
 import { Disclosure, Panel, useFirst } from "../ui/panel.tsx";
 
 export function Card({
@@ -25,16 +26,7 @@ export function Card({
   return (
     <Panel title="Card" className="stack">
       {card.description && <p>{card.description}</p>}
-      <dl className="facts">
-        {Object.entries(facts)
-          .filter(([, value]) => value)
-          .map(([name, value]) => (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ))}
-      </dl>
+      <FactList facts={facts} />
       {problem && <p className="notice bad">{problem}</p>}
       {defects.length + warnings.length > 0 && (
         <ul className="notice warn findings" aria-label="Defects">

@@ -33,11 +33,11 @@ const SCHEMES: Readonly<Record<string, Scheme>> = {
 
 interface Props {
   /** Of a connection that exists. Its headers are kept unless new ones are given. */
-  url?: string;
+  name?: string;
   onConnected?(connection: Connection): void;
 }
 
-export function ConnectForm({ url, onConnected }: Props): ReactNode {
+export function ConnectForm({ name, onConnected }: Props): ReactNode {
   const [schemeName, setScheme] = useState("None");
   const scheme = SCHEMES[schemeName] as Scheme;
 
@@ -45,7 +45,7 @@ export function ConnectForm({ url, onConnected }: Props): ReactNode {
     const values = Object.keys(scheme.fields).map((label) => textIn(form, label).trim());
     const headers = { ...headersIn(textIn(form, "headers")), ...scheme.headers(...values) };
     const body: Connect = {
-      url: url ?? textIn(form, "url"),
+      ...(name ? { name } : { url: textIn(form, "url") }),
       headers: Object.keys(headers).length > 0 ? headers : undefined,
     };
     const connection = await post<Connection>("connections", body);
@@ -54,7 +54,7 @@ export function ConnectForm({ url, onConnected }: Props): ReactNode {
 
   return (
     <form className="stack" onSubmit={onSubmit}>
-      {url === undefined && (
+      {name === undefined && (
         <label className="field">
           <span>Agent or card URL</span>
           <input name="url" className="mono" placeholder="http://localhost:4100" required />

@@ -68,7 +68,7 @@ export function ConnectionPage({ name }: { name: string }): ReactNode {
             </PageTitle>
             <Card connection={connection}>
               <Disclosure summary="Read the card again, or change the credentials">
-                <ConnectForm url={connection.url} />
+                <ConnectForm name={name} />
               </Disclosure>
             </Card>
             <RemoteTaskList name={name} />

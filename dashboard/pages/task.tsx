@@ -6,6 +6,7 @@ import type { Task } from "../../src/protocol/types.ts";
 import type { TaskDetail } from "../../src/server/operator/api.ts";
 import { Parts } from "../content/parts.tsx";
 import { Json } from "../content/text.tsx";
+import { asHeld, HeldNotice, useHeld } from "../inspector/held.tsx";
 import { API, statusOf, taskPath } from "../live/http.ts";
 import { type Followed, useDetail, useFollowed } from "../live/queries.ts";
 import { CancelButton, RetryButton } from "../task/actions.tsx";
@@ -57,7 +58,9 @@ export function TaskPage({ id, tab = "" }: { id: string; tab?: string }): ReactN
 }
 
 function TaskView(props: Followed & { detail: TaskDetail; tab: string }): ReactNode {
-  const { detail, task, generation, tab } = props;
+  const { detail, generation, tab } = props;
+  const held = useHeld(detail, props.task);
+  const task = asHeld(props.task, held?.task);
   const { summary, webhooks } = detail;
   const { id, agent, contextId, parentId } = summary;
   const { state } = task.status;
@@ -72,9 +75,10 @@ function TaskView(props: Followed & { detail: TaskDetail; tab: string }): ReactN
         </span>
         <div className="buttons">
           {!isTerminal(state) && <CancelButton taskId={id} />}
-          {state === "TASK_STATE_FAILED" && !parentId && !detail.retriedAs && (
-            <RetryButton taskId={id} />
-          )}
+          {state === "TASK_STATE_FAILED" &&
+            !parentId &&
+            !detail.retriedAs &&
+            !detail.isInspected && <RetryButton taskId={id} />}
           {isTerminal(state) && !parentId && !summary.isOwned && (
             <Link className="button" href={withQuery("/send", { agent, context: contextId })}>
               Follow up
@@ -86,6 +90,7 @@ function TaskView(props: Followed & { detail: TaskDetail; tab: string }): ReactN
         </div>
       </PageTitle>
       <Facts detail={detail} />
+      {held && <HeldNotice held={held} />}
       {summary.isStranded && (
         <p className="notice bad">{STRANDED}. Serve it again, or cancel the task.</p>
       )}
@@ -109,12 +114,12 @@ function TaskView(props: Followed & { detail: TaskDetail; tab: string }): ReactN
         <Events taskId={id} generation={generation} />
       ) : tab === "json" ? (
         <Panel title="The task as JSON">
-          <Json value={task} />
+          <Json value={held?.task ?? task} />
         </Panel>
       ) : (
         <div className="columns">
           <div>
-            {detail.hasTree && <Tree taskId={id} />}
+            {detail.hasTree && !detail.isInspected && <Tree taskId={id} />}
             <Artifacts task={task} />
           </div>
           <div>

@@ -34,6 +34,11 @@ export function Facts({ detail }: { detail: TaskDetail }): ReactNode {
     "Retried as": other(detail.retriedAs),
     Id: <span className="mono whole">{summary.id}</span>,
   };
+  return <FactList facts={facts} />;
+}
+
+/** Those with no value are left out. */
+export function FactList({ facts }: { facts: Record<string, ReactNode> }): ReactNode {
   return (
     <dl className="facts">
       {Object.entries(facts)

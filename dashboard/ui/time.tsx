@@ -29,8 +29,12 @@ export function Ago({ time }: { time: number }): ReactNode {
   return <time title={formatMoment(time)}>{age < 2000 ? "just now" : `${roughly(age)} ago`}</time>;
 }
 
+/** Every wait has a limit, so one that is meant to have none is given years. */
+const FIVE_YEARS_MS: number = 5 * 365 * 24 * 3_600_000;
+
 export function TimeLeft({ until }: { until: number }): ReactNode {
   const left = until - useNow();
+  if (left > FIVE_YEARS_MS) return "no time limit";
   return (
     <time title={formatMoment(until)} className={left < 300_000 ? "urgent" : undefined}>
       {left > 0 ? `${roughly(left)} left` : "out of time"}

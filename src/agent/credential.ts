@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
+import { REDACTED } from "../protocol/errors.ts";
 import type { Message, Metadata } from "../protocol/types.ts";
-import { REDACTED } from "../tasks/answers.ts";
 import { type FileReader, type Input, type InputFile, toInput } from "./input.ts";
 
 /** Shows as "[redacted]" when printed or written as JSON, and as its name in a step's result. */

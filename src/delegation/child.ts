@@ -171,7 +171,7 @@ export class Child {
       ...{ label, operation, skill, contextId, requestMetadata, passesThrough, observes, follows },
       ...{ timeout, budget, connectTries, cancelTimeout, questionTimeout },
     };
-    const info: RemoteInfo = { agent: label, operation };
+    const info: RemoteInfo = { agent: label, operation, taskId: follows };
     const events = [submittedEvent(mirror, message, { [REMOTE_KEY]: info })];
 
     // First, so that however the parent ends, its children are looked for.

@@ -7,7 +7,7 @@ import type { Core } from "../tasks/core.ts";
 import type { Handler } from "../tasks/handler.ts";
 import { isIssuedContextId } from "../tasks/ids.ts";
 import type { Errand, Family } from "./child.ts";
-import { account, tryInTurn } from "./delegate.ts";
+import { tryInTurn } from "./delegate.ts";
 import { endingOf } from "./gateway/handler.ts";
 import { mapIds } from "./gateway/ids.ts";
 import { delegateOptions } from "./options.ts";
@@ -53,8 +53,10 @@ export function observer(
           : { contextId: task.contextId },
     };
 
-    const { end, tries } = await tryInTurn(family(), script, errand);
-    return script.end(endingOf(end, account("inspect", tries)));
+    const { end } = await tryInTurn(family(), script, errand);
+    return script.end(
+      endingOf(end, `The inspector ended this task, and the agent did not: ${end.reason}`),
+    );
   };
   return { agent, handler: createHandler(core, { agent, delegate, queues: {} }) };
 }

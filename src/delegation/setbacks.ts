@@ -76,7 +76,7 @@ export function respondTo(
 
   if (hasCode(error, "TASK_NOT_FOUND") && setbacks + 1 >= SEARCHES)
     return { kind: "stop", verdict: "failed" };
-  return isNonsense(error)
-    ? { kind: "stop", verdict: "failed" }
-    : retry(250, LONGEST_DELAY_MS, endsAt);
+  // One that is only watched may be behind a maintenance page, and nothing waits on it.
+  const isBeyondUse = intent.observes ? hasCode(error, "RESPONSE_TOO_LARGE") : isNonsense(error);
+  return isBeyondUse ? { kind: "stop", verdict: "failed" } : retry(250, LONGEST_DELAY_MS, endsAt);
 }

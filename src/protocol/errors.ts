@@ -107,3 +107,6 @@ export function explain(error: unknown): string {
   const { hint } = error as Partial<LonghaulError>;
   return hint ? `${error.message}. ${hint}` : error.message;
 }
+
+/** What stands where a secret was. */
+export const REDACTED: string = "[redacted]";

@@ -1,10 +1,9 @@
 /** The secret half of a push configuration: where it posts, and with what credentials. */
 
-import { invalidField } from "../protocol/errors.ts";
+import { invalidField, REDACTED } from "../protocol/errors.ts";
 import type { TaskPushNotificationConfig } from "../protocol/types.ts";
 import type { WebhookRow } from "../store/rows.ts";
 import type { WebhookKey } from "../store/webhooks.ts";
-import { REDACTED } from "../tasks/answers.ts";
 import type { Vault } from "../tasks/vault.ts";
 import type { Guard } from "./guard.ts";
 

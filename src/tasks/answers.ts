@@ -1,4 +1,4 @@
-import { invalidField, ProtocolError } from "../protocol/errors.ts";
+import { invalidField, ProtocolError, REDACTED } from "../protocol/errors.ts";
 import { ANSWER_KEY, QUESTION_KEY } from "../protocol/extensions.ts";
 import type { SupplyCredentialRequest } from "../protocol/requests.ts";
 import { isTerminal } from "../protocol/states.ts";
@@ -15,8 +15,6 @@ import type { Handler } from "./handler.ts";
 import { type OpenQuestion, openQuestion } from "./question.ts";
 import { readPast, type TaskAt } from "./reading.ts";
 import type { Worker } from "./worker.ts";
-
-export const REDACTED: string = "[redacted]";
 
 /** What an answer commits, and the form of it that the history shows. */
 type Answer = Pick<Write, "checkpoints" | "secret" | "sendKey" | "webhook"> & { shown?: Message };

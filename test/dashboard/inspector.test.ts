@@ -32,6 +32,15 @@ import {
 const open = sharedBrowser();
 const inspecting = (urls, options) => startDashboard([], { inspect: urls, ...options });
 
+const apiOf =
+  ({ url }) =>
+  (path, body) =>
+    fetch(`${url}/dashboard/api/${path}`, {
+      method: body ? "POST" : "GET",
+      headers: { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" },
+      body: JSON.stringify(body),
+    }).then((reply) => reply.json());
+
 async function send(page, text) {
   await follow(page, "Send");
   await page.locator("textarea[name=text]").fill(text);
@@ -217,26 +226,26 @@ test("Q5: a card's defects and each departure are shown, and odd spellings still
   await expectAccessible(page);
 });
 
-test("a task that sends nonsense is not cancelled, and words given for authorization are masked", async () => {
+test("a task that sends nonsense is still followed, and words given for authorization are masked", async () => {
   const WORDS = "pasted-token-51c8";
+  let isDone = false;
   const mock = await startMockAgent({
     SendStreamingMessage: [
       (call) => call.emit(snapshot("WORKING"), status("AUTH_REQUIRED", "Sign in")),
       (call) => call.emit(snapshot("WORKING"), chunk(`${WORDS.length}`), "data: nonsense\n\n"),
     ],
     GetTask: (call) =>
-      call.result({
-        ...taskOf("AUTH_REQUIRED"),
-        status: status("AUTH_REQUIRED", "Sign in").statusUpdate.status,
-      }),
+      call.result(
+        isDone
+          ? taskOf("COMPLETED")
+          : {
+              ...taskOf("AUTH_REQUIRED"),
+              status: status("AUTH_REQUIRED", "Sign in").statusUpdate.status,
+            },
+      ),
   });
-  const { server } = await inspecting([mock.url]);
-  const api = (path, body) =>
-    fetch(`${server.url}/dashboard/api/${path}`, {
-      method: body ? "POST" : "GET",
-      headers: { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" },
-      body: JSON.stringify(body),
-    }).then((reply) => reply.json());
+  const { server, logs } = await inspecting([mock.url]);
+  const api = apiOf(server);
 
   const { taskId } = await api("agents/mock/messages", { parts: [{ text: "go" }] });
   await expect.poll(async () => (await api("inbox")).total).toBe(1);
@@ -244,12 +253,12 @@ test("a task that sends nonsense is not cancelled, and words given for authoriza
     question: (await api("inbox")).items[0].question.name,
     parts: [{ text: WORDS }],
   });
+  await expect.poll(() => mock.callsTo("SendStreamingMessage")).toHaveLength(2);
+  await expect.poll(() => logs.some(({ problem }) => /not valid A2A/.test(problem))).toBe(true);
+  isDone = true;
   await expect
     .poll(async () => (await api(`tasks/${taskId}`)).summary.state)
-    .toBe("TASK_STATE_FAILED");
-  await expect
-    .poll(async () => (await api(`tasks/${taskId}/tree`)).children[0].state)
-    .toBe("TASK_STATE_FAILED");
+    .toBe("TASK_STATE_COMPLETED");
 
   expect(mock.callsTo("SendStreamingMessage").map(({ params }) => params.message)).toMatchObject([
     {},
@@ -288,6 +297,65 @@ test("a cancel is the agent's to make: its refusal is shown, and the task stays 
   await press(page, "Cancel the task");
   await showsState(page, "Cancelled");
   expect(mock.callsTo("CancelTask")).toHaveLength(2);
+});
+
+test("the page shows what the agent holds, though no event told of it, and the copy when it has forgotten", async () => {
+  const said = (role, text) => ({ messageId: text, role, parts: [{ text }] });
+  const artifacts = (text) => [{ artifactId: text, parts: [{ text }] }];
+  let task = { ...taskOf("SUBMITTED"), history: [said("ROLE_USER", "Paint it")] };
+  const mock = await startMockAgent(
+    { GetTask: (call) => (task ? call.result(task) : call.error(-32001)) },
+    { capabilities: {} },
+  );
+  const { server } = await inspecting([mock.url]);
+  const opened = () => apiOf(server)("connections/mock/follow", { taskId: task.id });
+  const { taskId } = await opened();
+  const page = await open(server, `tasks/${taskId}`);
+  await textAt(page, ".held").toContain(`this is the task ${task.id}`);
+  await showsState(page, "Submitted");
+
+  task = { ...task, status: { state: "TASK_STATE_WORKING" }, artifacts: artifacts("A draft") };
+  await textAt(page, ".artifact p").toBe("A draft");
+  const history = [...task.history, said("ROLE_AGENT", "Which colour?"), said("ROLE_USER", "Red")];
+  task = {
+    ...task,
+    history,
+    status: { state: "TASK_STATE_COMPLETED" },
+    artifacts: artifacts("Done"),
+  };
+  await textAt(page, ".artifact p").toBe("Done");
+  await textAt(page, ".conversation").toMatch(/Paint it.*Which colour\?.*Red/s);
+  expect((await opened()).taskId).toBe(taskId);
+
+  task = undefined;
+  await page.reload();
+  await textAt(page, ".held").toContain("This is the copy kept here");
+  await textAt(page, ".artifact p").toContain("Done");
+});
+
+test("a key that the agent quotes in an error is kept nowhere, and a query tells two agents apart", async () => {
+  const SECRET = "key-5d21c0b7";
+  const refuse = (call) => call.error(-32602, `Bad key ${SECRET}`);
+  const mock = await startMockAgent({ SendStreamingMessage: refuse, ListTasks: refuse });
+  const running = await inspecting([]);
+  const api = apiOf(running.server);
+  const card = `${mock.url}/.well-known/agent-card.json`;
+  await api("connections", {
+    url: `${card}?agent=a`,
+    headers: { authorization: `Bearer ${SECRET}` },
+  });
+  expect(await api("connections", { url: `${card}?agent=b` })).toMatchObject({
+    name: "mock-2",
+    headerNames: [],
+  });
+  expect((await api("connections", { name: "mock" })).headerNames).toEqual(["authorization"]);
+
+  const { taskId } = await api("agents/mock/messages", { parts: [{ text: "go" }] });
+  await expect
+    .poll(async () => JSON.stringify(await api(`tasks/${taskId}`)))
+    .toContain("the agent did not: Bad key [redacted]");
+  const kept = [await api("connections/mock/tasks"), await dumpStore(running), running.logs];
+  expect(JSON.stringify(kept)).not.toContain(SECRET);
 });
 
 test("`longhaul inspect` prints a login link, and only an operator can reach an agent through it", async () => {

@@ -1,5 +1,5 @@
 import type { Command, Option } from "commander";
-import { REDACTED } from "../output/output.ts";
+import { REDACTED } from "../../protocol/errors.ts";
 import { sendSettings } from "../send/send.ts";
 import { agentCommand, inSession } from "../session/command.ts";
 import type { Session } from "../session/session.ts";

@@ -1,3 +1,4 @@
+import { REDACTED } from "../../protocol/errors.ts";
 import { oneLine, printable, printableJson } from "./printable.ts";
 import { Screen, type Style } from "./screen.ts";
 
@@ -7,8 +8,6 @@ export interface OutputFlags {
   verbose?: boolean;
   plain?: boolean;
 }
-
-export const REDACTED: string = "[redacted]";
 
 /** Masking a shorter value wherever it occurs would garble the text, and give the value away. */
 const SHORTEST_SECRET: number = 6;

@@ -1,4 +1,5 @@
-import { type Output, REDACTED } from "../output/output.ts";
+import { REDACTED } from "../../protocol/errors.ts";
+import type { Output } from "../output/output.ts";
 
 /** Any other header may hold a credential. */
 const PLAIN_HEADERS: RegExp = /^(accept|content-type|last-event-id|a2a-version|a2a-extensions)$/;

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { ProtocolError, type RemoteAgent } from "../../client/index.ts";
+import { REDACTED } from "../../protocol/errors.ts";
 import type { TaskPushNotificationConfig } from "../../protocol/types.ts";
-import { type Output, REDACTED } from "../output/output.ts";
+import type { Output } from "../output/output.ts";
 import { inSession, taskCommand } from "../session/command.ts";
 import { usageError } from "../session/failure.ts";
 import { flag, word } from "../session/flags.ts";

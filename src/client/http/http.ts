@@ -95,7 +95,8 @@ export class Http {
       redirect: isHarmless ? "follow" : "manual",
       signal: connection.signal,
     };
-    return new Reply(url, await connection.wait(send(url.href, init), call.timeout), connection);
+    const response = await connection.wait(send(url.href, init), call.timeout);
+    return new Reply(url, response, connection, secretsIn(secrets));
   }
 }
 
@@ -113,6 +114,13 @@ function asHeaders(credentials: Credentials | undefined): Record<string, string>
   if (typeof credentials !== "string") return credentials ?? {};
   const value = credentials.trim();
   return value ? { authorization: value.includes(" ") ? value : `Bearer ${value}` } : {};
+}
+
+/** Without a scheme such as "Bearer", and without values so short that ordinary words would match. */
+function secretsIn(headers: Record<string, string>): string[] {
+  return Object.values(headers)
+    .map((value) => value.trim().replace(/^\w+ +/, ""))
+    .filter((value) => value.length >= 6);
 }
 
 function validHeaders(fields: Record<string, string>): Headers {

@@ -1,6 +1,6 @@
 /** Reading an error, from either binding or from a proxy, as one `RemoteError`. */
 
-import { ERROR_MAPPINGS, type ProtocolErrorCode } from "../../protocol/errors.ts";
+import { ERROR_MAPPINGS, type ProtocolErrorCode, REDACTED } from "../../protocol/errors.ts";
 import { isRecord } from "../../protocol/spelling.ts";
 import type { Metadata } from "../../protocol/types.ts";
 import { shown } from "../address.ts";
@@ -58,7 +58,9 @@ export function refusal(body: unknown, reply: Reply): RemoteError {
     (isRpc ? fromRpcCode(number) : fromStatus(status, error, isBare));
 
   const said = text(error.message) ?? text(error.detail) ?? text(outer.error);
-  const message = said ?? `${shown(reply.url)} answered with HTTP ${status}`;
+  // Agents quote what they refuse, and an error ends up in logs and stores.
+  const masked = reply.secrets.reduce((rest, secret) => rest?.replaceAll(secret, REDACTED), said);
+  const message = masked ?? `${shown(reply.url)} answered with HTTP ${status}`;
   return new RemoteError(code, message.slice(0, MAX_MESSAGE_LENGTH), {
     status,
     rpcCode: isRpc ? number : undefined,

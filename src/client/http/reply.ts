@@ -12,13 +12,16 @@ const SLOWEST_BYTES_PER_MS: number = 16;
 /** An HTTP response whose body has not been read. Read it to its end, or close it. */
 export class Reply {
   readonly url: URL;
+  /** The credentials that the request carried. */
+  readonly secrets: readonly string[];
   readonly status: number;
   readonly headers: Headers;
   readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   readonly #connection: Connection;
   #hasEnded: boolean = false;
 
-  constructor(url: URL, response: Response, connection: Connection) {
+  constructor(url: URL, response: Response, connection: Connection, secrets: readonly string[]) {
+    this.secrets = secrets;
     this.url = response.redirected ? new URL(response.url) : url;
     this.status = response.status;
     this.headers = response.headers;

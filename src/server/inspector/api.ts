@@ -3,15 +3,16 @@
 import type { AgentCard } from "../../protocol/card.ts";
 import type { CardDefect } from "../../protocol/card-defects.ts";
 import type { Departure } from "../../protocol/departures.ts";
-import type { TaskState } from "../../protocol/types.ts";
+import type { Task, TaskState } from "../../protocol/types.ts";
 
-/** `POST connections` gives the `Connection`. The same URL again replaces its headers. */
-export interface Connect {
-  /** The agent's or its card's. */
-  url: string;
+/**
+ * `POST connections` gives the `Connection`. The URL is the agent's or its card's. The same URL
+ * again, or the connection's name, reads the card again and replaces any headers that are given.
+ */
+export type Connect = ({ url: string } | { name: string }) & {
   /** Sent to that origin only, and stored encrypted. */
   headers?: Record<string, string>;
-}
+};
 
 /** `GET connections` */
 export interface ConnectionList {
@@ -48,6 +49,15 @@ export interface RemoteTask {
 /** `POST connections/NAME/follow` gives, as `Acted`, the task here that shows the agent's. */
 export interface Follow {
   taskId: string;
+}
+
+/** `GET tasks/ID/held`: the agent's own ids for a task here, and its answer to GetTask now. */
+export interface Held {
+  taskId?: string;
+  contextId?: string;
+  task?: Task;
+  /** Why there is an id but no task. */
+  problem?: string;
 }
 
 /** `GET connections/NAME/wire`: since this process started, newest first, with secrets masked. */

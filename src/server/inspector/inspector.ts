@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { readAddress, shown } from "../../client/address.ts";
 import type { RemoteAgent } from "../../client/agent.ts";
 import { connect, discover } from "../../client/connect.ts";
@@ -6,18 +7,18 @@ import { nameFor } from "../../delegation/gateway/routes.ts";
 import { FOLLOW_KEY } from "../../delegation/observer.ts";
 import { explain, LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import { textOf } from "../../protocol/message.ts";
+import { isTerminal } from "../../protocol/states.ts";
 import type { SendMessageRequest, Task } from "../../protocol/types.ts";
 import type { TaskRow } from "../../store/rows.ts";
 import type { Core } from "../../tasks/core.ts";
-import { derivedId } from "../../tasks/ids.ts";
-import { readTree } from "../operator/tree.ts";
-import type { Connect, Connection, RemoteTask, RemoteTasks, WireLog } from "./api.ts";
+import type { Connect, Connection, Held, RemoteTask, RemoteTasks, WireLog } from "./api.ts";
+import { copyOf, originalOf } from "./copies.ts";
 import { WireTap } from "./wire-tap.ts";
 
 const SETTING: string = "inspector connections";
 
 /** As it is stored: sealed, since its address and headers may hold secrets. */
-type Saved = Connection & Required<Pick<Connect, "headers">> & { address: string };
+type Saved = Connection & { address: string; headers: Record<string, string> };
 
 type Open = Saved & { tap: WireTap; agent?: RemoteAgent };
 
@@ -60,9 +61,12 @@ export class Inspector {
   }
 
   /** A card with defects is still a connection: showing what is wrong with it is the point. */
-  async connect({ url: typed, headers }: Connect): Promise<Connection> {
-    const known = await forOperator(async () => this.#at(typed));
-    const address = known && typed === known.url ? known.address : readAddress(typed).href;
+  async connect({ headers, ...which }: Connect): Promise<Connection> {
+    const address =
+      "name" in which
+        ? this.#named(which.name).address
+        : await forOperator(async () => readAddress(which.url).href);
+    const known = this.#at(address);
     const given = { headers: headers ?? known?.headers ?? {}, tap: known?.tap ?? new WireTap() };
     const options = { ...reach(given), attempts: 1 };
 
@@ -99,18 +103,46 @@ export class Inspector {
     }
   }
 
-  /** The send that begins to show a task which was started elsewhere. It is the same each time. */
-  async following(name: string, taskId: string): Promise<SendMessageRequest> {
+  /** The task here that shows the agent's, or else the send that makes one. */
+  async following(name: string, taskId: string): Promise<TaskRow | SendMessageRequest> {
     const open = this.#named(name);
     const task = await forOperator(async () => (await client(open)).getTask(taskId));
+    const copy = await copyOf(this.#core, name, taskId);
+    // One that has ended here alone follows nothing any more.
+    if (copy && (!isTerminal(copy.state) || copy.state === task.status.state)) return copy;
+
     const parts = task.history?.[0]?.parts.length
       ? task.history[0].parts
       : [{ text: `Task ${taskId}` }];
-    const messageId = derivedId(NIL_UUID, `${name} ${taskId}`);
     return {
-      message: { messageId, role: "ROLE_USER", parts, contextId: task.contextId || undefined },
+      message: {
+        messageId: randomUUID(),
+        role: "ROLE_USER",
+        parts,
+        contextId: task.contextId || undefined,
+      },
       metadata: { [FOLLOW_KEY]: taskId },
     };
+  }
+
+  shows(task: TaskRow): boolean {
+    return this.#open.has(task.agent);
+  }
+
+  async held(copy: TaskRow): Promise<Held> {
+    const open = this.#named(copy.agent);
+    const { taskId, contextId } = (await originalOf(this.#core, copy)) ?? {};
+    if (taskId === undefined) return { contextId };
+    try {
+      const task = await (await client(open)).getTask(taskId);
+      // Words given for authorization are in the agent's history.
+      for (const part of task.history?.flatMap(({ parts }) => parts) ?? [])
+        part.text &&= open.tap.mask(part.text);
+      return { taskId, contextId: task.contextId, task };
+    } catch (error) {
+      if (!(error instanceof LonghaulError)) throw error;
+      return { taskId, contextId, problem: explain(error) };
+    }
   }
 
   /**
@@ -119,7 +151,7 @@ export class Inspector {
    */
   async cancel(task: TaskRow): Promise<boolean> {
     const open = this.#open.get(task.agent);
-    const id = open && (await readTree(this.#core, task)).children[0]?.hop?.taskId;
+    const id = open && (await originalOf(this.#core, task))?.taskId;
     if (!open || id === undefined) return false;
 
     return forOperator(async () => {
@@ -160,8 +192,8 @@ export class Inspector {
   }
 
   #at(typed: string): Open | undefined {
-    const url = shown(readAddress(typed));
-    return [...this.#open.values()].find((each) => each.url === url);
+    const { href } = readAddress(typed);
+    return [...this.#open.values()].find(({ address }) => address === href);
   }
 
   #named(name: string): Open {
@@ -173,8 +205,6 @@ export class Inspector {
     );
   }
 }
-
-const NIL_UUID: string = "00000000-0000-7000-8000-000000000000";
 
 function reach({ headers, tap }: Pick<Open, "headers" | "tap">): Reach {
   return { credentials: Object.keys(headers).length > 0 ? headers : undefined, fetch: tap.fetch };

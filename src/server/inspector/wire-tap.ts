@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
 import { type Departure, departuresOf } from "../../protocol/departures.ts";
+import { REDACTED } from "../../protocol/errors.ts";
 import { isRecord } from "../../protocol/spelling.ts";
-import { REDACTED } from "../../tasks/answers.ts";
 import type { WireExchange, WireLog } from "./api.ts";
 
 const MAX_EXCHANGES: number = 200;
@@ -39,12 +39,13 @@ export class WireTap {
     }
   }
 
+  mask(text: string): string {
+    return [...this.#secrets].reduce((masked, secret) => masked.replaceAll(secret, REDACTED), text);
+  }
+
   log(): WireLog {
     const mask = (text: string | undefined): string | undefined =>
-      text &&
-      [...this.#secrets]
-        .reduce((masked, secret) => masked.replaceAll(secret, REDACTED), text)
-        .slice(0, SHOWN_CHARS);
+      text && this.mask(text).slice(0, SHOWN_CHARS);
     const exchanges = this.#exchanges.toReversed().map((each) => ({
       ...each,
       requestBody: mask(each.requestBody),

@@ -117,6 +117,8 @@ export interface TaskDetail {
   retriedAs?: string;
   /** It has delegated, or is a mirror: `tree` has more than one node. */
   hasTree: boolean;
+  /** It is the inspector's copy of another agent's task. */
+  isInspected?: boolean;
 }
 
 export interface ErrorReport {

@@ -11,7 +11,7 @@ import type { Site } from "../http/routes.ts";
 import { routeInspector } from "../inspector/routes.ts";
 import { notAnOperator } from "./access.ts";
 import type { Actor } from "./actions.ts";
-import type { AgentList, Refusal, Session } from "./api.ts";
+import type { AgentList, Refusal, Session, TaskDetail } from "./api.ts";
 import type { Desk } from "./desk.ts";
 import { readOverview } from "./overview.ts";
 import { DASHBOARD_PATH, routePage } from "./page.ts";
@@ -138,9 +138,11 @@ function routeApi(api: FastifyInstance, { gate }: Site, desk: Desk): void {
   );
   api.get("/changes", (_request, reply) => desk.changes.add(reply.hijack().raw));
 
-  route("GET", "/tasks/:id", async (request) =>
-    dossiers.detail(await taskOf(request), read(requests.detailRequest, request.query).artifacts),
-  );
+  route("GET", "/tasks/:id", async (request): Promise<TaskDetail> => {
+    const task = await taskOf(request);
+    const { artifacts } = read(requests.detailRequest, request.query);
+    return { ...(await dossiers.detail(task, artifacts)), isInspected: inspector?.shows(task) };
+  });
   route("GET", "/tasks/:id/events", async (request) =>
     dossiers.events(await taskOf(request), read(requests.eventsRequest, request.query).after),
   );
@@ -164,7 +166,7 @@ function routeApi(api: FastifyInstance, { gate }: Site, desk: Desk): void {
   action("cancel", requests.cancelAction, (...args) => actions.cancel(...args));
   action("retry", requests.retryAction, (...args) => actions.retry(...args));
   action("redrive", requests.redriveAction, (...args) => actions.redrive(...args));
-  if (inspector) routeInspector({ route, body, actor }, inspector, actions);
+  if (inspector) routeInspector({ route, body, actor }, inspector, desk);
 }
 
 function actorOf(name: string, { raw }: FastifyReply): Actor {
