@@ -10,7 +10,7 @@ import { fileURLToPath } from "node:url";
 import { AgentCard } from "@a2a-js/sdk";
 import { DefaultRequestHandler, InMemoryTaskStore, type TaskStore } from "@a2a-js/sdk/server";
 import { DatabaseTaskStore } from "@a2a-js/sdk/server/database";
-import { jsonRpcHandler, UserBuilder } from "@a2a-js/sdk/server/express";
+import { agentCardHandler, jsonRpcHandler, UserBuilder } from "@a2a-js/sdk/server/express";
 import Database from "better-sqlite3";
 import express from "express";
 import { type Dialect, Kysely, PostgresDialect, SqliteDialect } from "kysely";
@@ -48,13 +48,12 @@ const card: AgentCard = AgentCard.fromJSON({
 });
 
 const store: TaskStore = openStore(process.argv[2] as string);
+const requestHandler = new DefaultRequestHandler(card, store, executor);
 const server = express()
-  .use(
-    jsonRpcHandler({
-      requestHandler: new DefaultRequestHandler(card, store, executor),
-      userBuilder: UserBuilder.noAuthentication,
-    }),
-  )
+  .use(jsonRpcHandler({ requestHandler, userBuilder: UserBuilder.noAuthentication }))
+  .use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler }))
   .listen(0, "127.0.0.1", () => {
-    console.log(`listening on http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    for (const each of card.supportedInterfaces) each.url = url;
+    console.log(`listening on ${url}`);
   });
