@@ -13,7 +13,8 @@ const project = (name: string, include: string[], env = {}) => ({
   test: {
     name,
     include,
-    env,
+    // The command line words its hints by these, which `npm test` would pass on to it.
+    env: { INIT_CWD: "", npm_command: "", ...env },
     // Generous, because they only bound a failure: no test waits for them to pass.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { markdownSections, plainSections } from "../../dashboard/content/sections.ts";
