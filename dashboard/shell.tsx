@@ -24,6 +24,9 @@ export function Shell({ operator, hasInspector }: LoggedIn): ReactNode {
   const waiting =
     (states?.TASK_STATE_INPUT_REQUIRED ?? 0) + (states?.TASK_STATE_AUTH_REQUIRED ?? 0);
   const current = (is: boolean): "page" | undefined => (is ? "page" : undefined);
+  // A task's tabs are one view.
+  const view = path.split("/", 3).join();
+  useEffect(() => void (view && scrollTo(0, 0)), [view]);
 
   return (
     <Announce value={setNotice}>
@@ -67,7 +70,7 @@ export function Shell({ operator, hasInspector }: LoggedIn): ReactNode {
             </button>
           </div>
         )}
-        <Fallback key={path.split("/", 3).join()} to={(error) => <Problem error={error} />}>
+        <Fallback key={view} to={(error) => <Problem error={error} />}>
           <Switch>
             <Route path="/" component={TasksPage} />
             <Route path="/tasks/:id/:tab?">{({ id, tab }) => <TaskPage id={id} tab={tab} />}</Route>

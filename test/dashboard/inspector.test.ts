@@ -224,6 +224,13 @@ test("Q5: a card's defects and each departure are shown, and odd spellings still
   await textAt(page, "main").toContain(markup);
   expect(await page.locator("main img").count()).toBe(0);
   await expectAccessible(page);
+
+  // Another view opens at its top, however far down this one was.
+  await page.setViewportSize({ width: 360, height: 300 });
+  await page.evaluate(() => scrollTo(0, 200));
+  await page.getByRole("link", { name: "Send", exact: true }).dispatchEvent("click");
+  await page.getByLabel("Files").waitFor();
+  await expect.poll(() => page.evaluate(() => scrollY)).toBe(0);
 });
 
 test("a task that sends nonsense is still followed, and words given for authorization are masked", async () => {
