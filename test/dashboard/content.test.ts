@@ -117,6 +117,8 @@ test("markup is shown as text in every field that an agent supplies", async () =
     for (const summary of await page.locator(".conversation summary, .failure summary").all()) {
       await summary.click();
     }
+    // What was folded away is drawn only after the toggle event.
+    await expect.poll(() => page.locator("details[open] > summary:only-child").count()).toBe(0);
     shown += (await page.locator("main").textContent()).replaceAll('\\"', '"');
     const live = "[data-inert], main script, iframe, object, embed, main img, [href^='javascript']";
     expect(await page.locator(live).count(), view).toBe(0);
