@@ -24,8 +24,8 @@ export type { Attempt } from "./push/attempts.ts";
 export type { WebhookStatus, Webhooks } from "./push/operations.ts";
 export type { WebhookOptions } from "./push/options.ts";
 export type { Resolver, Transport } from "./push/transport.ts";
+export * from "./server/auth/index.ts";
 export {
-  type Authenticate,
   type Config,
   defineConfig,
   type ServeOptions,

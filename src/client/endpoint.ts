@@ -2,10 +2,9 @@
 
 import type { AgentInterface } from "../protocol/card.ts";
 import { isLocal, isWildcard, readAddress } from "./address.ts";
+import { BINDINGS } from "./bindings.ts";
 import type { Discovery } from "./discovery.ts";
 import { ClientError } from "./errors.ts";
-import { jsonRpc } from "./http/json-rpc.ts";
-import { rest } from "./http/rest.ts";
 import type { Settings } from "./options.ts";
 import type { Binding } from "./transport.ts";
 
@@ -15,7 +14,7 @@ export interface Choice {
 }
 
 export function chooseEndpoint(found: Discovery, settings: Settings): Choice {
-  const bindings = [...(settings.bindings ?? []), jsonRpc, rest].filter(
+  const bindings = [...(settings.bindings ?? []), ...BINDINGS].filter(
     ({ protocolBinding }) => !settings.binding || isSameBinding(protocolBinding, settings.binding),
   );
   const override = settings.interfaceUrl && readAddress(settings.interfaceUrl).href;

@@ -72,6 +72,8 @@ export interface ProtocolErrorDetails extends ErrorDetails {
   field?: string;
   /** The task concerned, so that a caller whose send was cut short can still follow it. */
   taskId?: string;
+  /** Seconds to wait before trying again, if the error is retryable. Default 1. */
+  retryAfterSeconds?: number;
 }
 
 /** An error whose text is meant for the caller. */
@@ -80,11 +82,13 @@ export class ProtocolError extends LonghaulError {
   declare readonly code: ProtocolErrorCode;
   readonly field: string | undefined;
   readonly taskId: string | undefined;
+  readonly retryAfterSeconds: number;
 
   constructor(code: ProtocolErrorCode, message: string, details: ProtocolErrorDetails = {}) {
     super(code, message, details);
     this.field = details.field;
     this.taskId = details.taskId;
+    this.retryAfterSeconds = details.retryAfterSeconds ?? 1;
   }
 
   /** The same request may succeed later. */

@@ -16,6 +16,13 @@ export interface ConfigPage {
   nextPageToken: string;
 }
 
+/** Of the request that made a configuration. */
+export interface Provenance {
+  traceparent: string | undefined;
+  /** The `A2A-Version` that it asked for. */
+  version: string | undefined;
+}
+
 const INLINE: string = "configuration.taskPushNotificationConfig.";
 
 /** The push configurations of tasks. Whoever calls this has checked that the task is the caller's. */
@@ -31,7 +38,7 @@ export class Configs {
   }
 
   /** The webhook is owed the events that come after this. */
-  async create(taskId: string, config: Config, traceparent?: string): Promise<Config> {
+  async create(taskId: string, config: Config, { traceparent }: Provenance): Promise<Config> {
     const { committer, limits, store } = this.#core;
     const target = await readTarget(config, this.#guard, "");
     const key: WebhookKey = { taskId, id: config.id ?? randomUUID() };
@@ -50,7 +57,7 @@ export class Configs {
   async inline(
     taskId: string | undefined,
     config: Config,
-    traceparent?: string,
+    { traceparent }: Provenance,
   ): Promise<InlineWebhook> {
     const { store, vault, limits } = this.#core;
     const target = await readTarget(config, this.#guard, INLINE);

@@ -4,6 +4,8 @@ import type { TraceHeaders } from "../tasks/tracing.ts";
 /** What the service knows of a request, whichever binding it came by. */
 export interface Call {
   principal: Principal;
+  /** The address that the server was reached by. */
+  baseUrl: string;
   /** The `A2A-Version` that was asked for. */
   version: string | undefined;
   /** The URIs in `A2A-Extensions`. */
@@ -12,6 +14,8 @@ export interface Call {
   cursor: string | undefined;
   /** The W3C trace context that the request came with, unchecked. */
   trace: TraceHeaders;
+  /** Names, in the reply, the extensions that were in force. Only before the reply has begun. */
+  activate(extensions: readonly string[]): void;
   /** Calls back if the whole reply is written while the caller is still there. */
   onDelivered(callback: () => void): void;
   /** Calls back once the reply has been sent or the caller has gone; at once if either is so. */

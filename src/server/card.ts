@@ -1,5 +1,5 @@
 import type { AgentSettings } from "../agent/define.ts";
-import { type AgentCard, type AgentExtension, PROTOCOL_VERSION } from "../protocol/card.ts";
+import type { AgentCard, AgentExtension, AgentInterface } from "../protocol/card.ts";
 import {
   APPROVAL_EXTENSION,
   DEDUPLICATION_EXTENSION,
@@ -29,9 +29,13 @@ export function agentPath(name: string): string {
   return `/agents/${name}`;
 }
 
-export function agentCard(agent: AgentSettings, baseUrl: string, settings: Settings): AgentCard {
+export function agentCard(
+  agent: AgentSettings,
+  baseUrl: string,
+  supportedInterfaces: AgentInterface[],
+  settings: Settings,
+): AgentCard {
   const { name, description, version, provider, documentationUrl, iconUrl } = agent;
-  const url = baseUrl + agentPath(name);
 
   return {
     name,
@@ -40,11 +44,7 @@ export function agentCard(agent: AgentSettings, baseUrl: string, settings: Setti
     provider,
     documentationUrl,
     iconUrl,
-    supportedInterfaces: ["JSONRPC", "HTTP+JSON"].map((protocolBinding) => ({
-      url,
-      protocolBinding,
-      protocolVersion: PROTOCOL_VERSION,
-    })),
+    supportedInterfaces,
     capabilities: {
       streaming: true,
       pushNotifications: true,

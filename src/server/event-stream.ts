@@ -21,8 +21,8 @@ export function wireEvent(response: StreamResponse, generation?: number): WireEv
 
 /** The events of one call: some that are at hand, then a subscription's, up to a state that ends it. */
 export class EventStream {
-  /** The extensions that shaped it. */
-  extensions: readonly string[] = [];
+  /** A replay may have nothing to say yet, so its headers should not wait for an event. */
+  mayStartQuiet: boolean = false;
   #head: WireEvent[];
   readonly #subscription: Subscription | undefined;
   readonly #endsAt: (state: TaskState) => boolean;

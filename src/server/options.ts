@@ -1,9 +1,8 @@
-import type { IncomingHttpHeaders } from "node:http";
 import type { Logger } from "pino";
 import { z } from "zod";
 import type { Agent } from "../agent/define.ts";
 import type { Queues } from "../agent/escalation.ts";
-import { callback, check, duration } from "../agent/options.ts";
+import { check, duration } from "../agent/options.ts";
 import {
   type GatewayOptions,
   type GatewaySettings,
@@ -13,9 +12,9 @@ import type { RemoteOptions } from "../delegation/remotes.ts";
 import type { Duration } from "../protocol/duration.ts";
 import { type WebhookOptions, type WebhookSettings, webhookOptions } from "../push/options.ts";
 import { DEFAULT_STORE } from "../store/location.ts";
-import type { Caller } from "../tasks/caller.ts";
 import { DEFAULT_LIMITS, type Limits } from "../tasks/limits.ts";
 import type { RetentionPolicy } from "../tasks/retention.ts";
+import { type AuthOptions, type AuthSettings, authOptions } from "./auth/options.ts";
 import { queueOptions, remoteOptions } from "./delegation-options.ts";
 import {
   type FileChoices,
@@ -29,12 +28,7 @@ export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-/** Says who a request is from, or gives undefined to refuse it with 401. */
-export type Authenticate = (request: {
-  headers: IncomingHttpHeaders;
-}) => Caller | undefined | Promise<Caller | undefined>;
-
-export interface ServeOptions {
+export interface ServeOptions extends AuthOptions {
   /**
    * Each is served at `/agents/NAME/`, and the first also at the root. Of several revisions of
    * one agent, the first takes new tasks and the others finish their own.
@@ -60,8 +54,8 @@ export interface ServeOptions {
   secret?: string;
   /** Opens the dashboard. Default `LONGHAUL_OPERATOR_TOKEN`, then one that follows from the secret. */
   operatorToken?: string;
-  /** Without it, every caller is anonymous. */
-  authenticate?: Authenticate;
+  /** Whether a card that is asked for with no version also has the fields of A2A 0.3. Default true. */
+  legacyCard?: boolean;
   limits?: Partial<Limits>;
   /** Agents that tasks may delegate to by name: a URL, or one with its credentials. */
   remotes?: Record<string, string | RemoteOptions>;
@@ -79,8 +73,12 @@ export interface ServeOptions {
 export type Config = Partial<ServeOptions>;
 
 /** The options with their defaults filled in and their durations in milliseconds. */
-export type Settings = Omit<ServeOptions, "gateway" | "remotes" | "retention" | "webhooks"> &
-  Required<Pick<ServeOptions, "agents" | "port" | "host" | "store" | "log">> & {
+export type Settings = Omit<
+  ServeOptions,
+  "gateway" | "remotes" | "retention" | "webhooks" | keyof AuthOptions
+> &
+  AuthSettings &
+  Required<Pick<ServeOptions, "agents" | "port" | "host" | "store" | "log" | "legacyCard">> & {
     lease: number;
     heartbeat: number;
     limits: Limits;
@@ -124,7 +122,8 @@ const settingsSchema: z.ZodType<Settings> = z
     heartbeat: duration.prefault("15s").refine((ms) => ms > 0 && ms < 2 ** 31, "Use a few seconds"),
     secret: z.string().min(1).optional(),
     operatorToken: z.string().min(1).optional(),
-    authenticate: callback<Authenticate>().optional(),
+    ...authOptions,
+    legacyCard: z.boolean().default(true),
     limits,
     remotes: remoteOptions,
     queues: queueOptions,

@@ -1,40 +1,15 @@
-import type { Logger } from "pino";
-import type { Webhooks } from "../push/operations.ts";
-import { createPush } from "../push/push.ts";
 import { parseLocation } from "../store/location.ts";
 import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../tasks/clock.ts";
-import { createCore } from "../tasks/core.ts";
-import type { Stranded } from "../tasks/runtime.ts";
-import { agentPath } from "./card.ts";
-import { type Hosted, host } from "./hosting.ts";
+import { assemble, type Running } from "./assembly.ts";
 import { listen } from "./http/listener.ts";
-import { Inspector } from "./inspector/inspector.ts";
-import { openVault } from "./key.ts";
-import { createLogger } from "./logger.ts";
-import { createDesk } from "./operator/desk.ts";
-import { loginUrl } from "./operator/page.ts";
 import { type ServeOptions, type Settings, settingsFrom } from "./options.ts";
-import { Service } from "./service.ts";
 
-export interface Server {
+export interface Server extends Running {
   /** Where it listens, such as `http://127.0.0.1:4100`. */
   readonly url: string;
   readonly port: number;
-  /** Each agent, with the address that callers should use. */
-  readonly agents: readonly { name: string; description: string; url: string }[];
-  readonly log: Logger;
-  /** Opens the dashboard's API and the metrics. Keep it out of logs. */
-  readonly operatorToken: string;
-  /** The dashboard, with the token in the fragment, which a browser sends nowhere. */
-  readonly loginUrl: string;
-  /** For operators: what became of deliveries, redrive, and key rotation. */
-  readonly webhooks: Webhooks;
-  /** Live tasks in the store whose agent or revision this server does not have. */
-  stranded(): Promise<Stranded[]>;
-  /** Stops running tasks, hands their leases back, ends streams and closes the store. */
-  close(): Promise<void>;
 }
 
 /**
@@ -50,80 +25,10 @@ export async function serve(options: ServeOptions): Promise<Server> {
 }
 
 /** Serves from a store that is already open, and closes it with the server. */
-export async function serveFrom(
+export function serveFrom(
   store: Store,
   settings: Settings,
   clock: Clock = systemClock,
 ): Promise<Server> {
-  try {
-    return await start(store, settings, clock);
-  } catch (error) {
-    await store.close();
-    throw error;
-  }
-}
-
-async function start(store: Store, settings: Settings, clock: Clock): Promise<Server> {
-  const vault = await openVault(store, parseLocation(settings.store), settings.secret);
-  const log = createLogger(settings.log);
-  const { s3, ...files } = settings.files;
-  const shelf = s3 && (await (await import("../store/blobs/s3.ts")).S3Shelf.open(s3));
-  const fileSettings = { ...files, shelf };
-  const core = createCore({ store, vault, clock, log, limits: settings.limits, fileSettings });
-
-  const hosting = await host(core, settings);
-  const { runtime, served } = hosting;
-  const push = createPush(runtime, settings.webhooks, settings.lease);
-  const serviceFor = ({ agent, handler }: Hosted): Service =>
-    new Service(runtime, push.configs, agent, handler);
-  const services = served.map(serviceFor);
-
-  // What the inspector connects to is for operators alone, so it gets no A2A routes.
-  const operated = new Map(services.map((service) => [service.agent.name, service]));
-  const inspector =
-    settings.inspect &&
-    new Inspector(core, [...operated.keys(), ...Object.keys(settings.remotes)], (name, ...remote) =>
-      operated.set(name, serviceFor(hosting.observe(name, ...remote))),
-    );
-  await inspector?.restore(settings.inspect ?? []);
-
-  for (const stranded of await runtime.stranded()) {
-    log.warn(stranded, "tasks are stranded unless another node serves this agent and revision");
-  }
-
-  const desk = createDesk(runtime, operated, push.webhooks, inspector, settings);
-  // No task runs until the port is ours.
-  const listener = await listen(desk, push.keys, services, settings);
-  core.files.links.baseUrl = settings.publicUrl ?? listener.url;
-  hosting.start();
-  desk.changes.start();
-  push.outbox.start(services.map(({ agent }) => agent.name));
-
-  let closing: Promise<void> | undefined;
-  const close = async (): Promise<void> => {
-    await Promise.all([hosting.stop(), push.outbox.stop()]);
-    await listener.close();
-    await runtime.retention.flushReceipts().catch(() => {});
-    await store.close();
-  };
-
-  return {
-    url: listener.url,
-    port: listener.port,
-    agents: services.map(({ agent: { name, description } }) => ({
-      name,
-      description,
-      url: (settings.publicUrl ?? listener.url) + agentPath(name),
-    })),
-    log,
-    operatorToken: desk.access.token,
-    loginUrl: loginUrl(
-      settings.publicUrl ?? listener.url,
-      desk.access.token,
-      services.length > 0 ? "" : "inspector",
-    ),
-    webhooks: push.webhooks,
-    stranded: () => runtime.stranded(),
-    close: () => (closing ??= close()),
-  };
+  return assemble(store, settings, clock, (app) => listen(app, settings));
 }

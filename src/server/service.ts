@@ -25,10 +25,20 @@ import { readSnapshot, type TaskAt } from "../tasks/reading.ts";
 import { type Runtime, shuttingDown } from "../tasks/runtime.ts";
 import type { Subscription } from "../tasks/subscription.ts";
 import { traceHeaders } from "../tasks/tracing.ts";
+import type { Auth } from "./auth/auth.ts";
 import { awaitBareReply } from "./bare-reply.ts";
 import type { Call } from "./call.ts";
+import type { Cards } from "./cards.ts";
 import { EventStream, endsSend, type WireEvent, wireEvent } from "./event-stream.ts";
 import { requireExtensions, requireInputModes, requireSize } from "./requirements.ts";
+
+/** What the services of one server share. */
+export interface ServiceParts {
+  runtime: Runtime;
+  configs: Configs;
+  auth: Auth;
+  cards: Cards;
+}
 
 /** One agent's A2A operations. Bindings only carry parameters to it and results back. */
 export class Service {
@@ -39,7 +49,7 @@ export class Service {
   readonly #intake: Intake;
   readonly #sendRequest: z.ZodType<SendMessageRequest>;
 
-  constructor(runtime: Runtime, configs: Configs, agent: AgentSettings, handler: Handler) {
+  constructor({ runtime, configs }: ServiceParts, agent: AgentSettings, handler: Handler) {
     this.agent = agent;
     this.#runtime = runtime;
     this.#configs = configs;
@@ -102,7 +112,8 @@ export class Service {
     }
 
     const stream = this.#receipted(task.id, new EventStream(head, subscription), call);
-    if (cursor !== undefined) stream.extensions = [REPLAY_EXTENSION];
+    if (cursor !== undefined) call.activate([REPLAY_EXTENSION]);
+    stream.mayStartQuiet = canReplay;
     return stream;
   }
 
@@ -138,7 +149,10 @@ export class Service {
     const config = read(requests.pushConfig, params);
     if (!config.taskId) throw invalidField("taskId", "is required");
     const task = await this.#find(config.taskId, call);
-    return this.#configs.create(task.id, config, traceHeaders(task).traceparent);
+    return this.#configs.create(task.id, config, {
+      traceparent: traceHeaders(task).traceparent,
+      version: call.version,
+    });
   }
 
   async getPushConfig(params: unknown, call: Call): Promise<TaskPushNotificationConfig> {
@@ -171,7 +185,11 @@ export class Service {
     // Found first, so that nobody learns how many webhooks another caller's task has.
     const known = config && taskId ? await this.#find(taskId, call) : {};
     const webhook =
-      config && (await this.#configs.inline(taskId, config, traceHeaders(known).traceparent));
+      config &&
+      (await this.#configs.inline(taskId, config, {
+        traceparent: traceHeaders(known).traceparent,
+        version: call.version,
+      }));
 
     if (taskId) {
       const task = await this.#runtime.answers.answer(

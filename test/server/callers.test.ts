@@ -141,7 +141,7 @@ test.each(["0.0.0.0", "::", "192.0.2.1"])("a server that binds %s is exposed", a
   const gate = new Gate(settingsFrom({ agents: [testAgent(echo)], host }));
   const request = (name) => ({ headers: { host: name } });
 
-  expect((await gate.identify(request("127.0.0.1"))).isStranger).toBe(true);
+  expect(gate.isExposed(request("127.0.0.1"))).toBe(true);
   expect(() => gate.admit(request("192.0.2.1:4100"))).not.toThrow();
   expect(() => gate.admit(request("evil.example:4100"))).toThrow("Host");
 });

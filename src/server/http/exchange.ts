@@ -4,15 +4,13 @@ import type { Principal } from "../../tasks/caller.ts";
 import type { Core } from "../../tasks/core.ts";
 import { nameLimit } from "../../tasks/limits.ts";
 import type { Call } from "../call.ts";
+import { forCaller } from "../errors.ts";
 import { EventStream } from "../event-stream.ts";
 import type { Service } from "../service.ts";
 import type { Binding, Envelope } from "./binding.ts";
 import { notJson, readBody } from "./body.ts";
-import { forCaller } from "./errors.ts";
 import type { Gate } from "./gate.ts";
 import { sendEvents } from "./sse.ts";
-
-const RETRY_AFTER_SECONDS: number = 1;
 
 /** Takes HTTP requests through a binding to a service, and carries the results back. */
 export class Exchange {
@@ -33,14 +31,14 @@ export class Exchange {
     reply: FastifyReply,
   ): Promise<void> {
     const { limits, log, files } = this.#core;
-    const present = (json: string): string =>
-      files.links.present(json, this.#gate.baseUrl(request.raw));
+    const baseUrl = this.#gate.baseUrl(request.raw);
+    const present = (json: string): string => files.links.present(json, baseUrl);
     const body = readBody(request, limits.jsonDepth);
     const envelope = binding.envelope(request, body);
 
     try {
       const { method, params } = binding.decode(request, body);
-      const result = await method(service, params, callOf(request, reply));
+      const result = await method(service, params, callOf(request, reply, baseUrl));
 
       if (result instanceof EventStream) {
         await sendEvents(reply.hijack().raw, result, {
@@ -70,7 +68,7 @@ export class Exchange {
 
   #sendError(error: ProtocolError, envelope: Envelope, reply: FastifyReply): void {
     const { status, json } = envelope.error(error);
-    if (error.retryable) reply.header("retry-after", RETRY_AFTER_SECONDS);
+    if (error.retryable) reply.header("retry-after", error.retryAfterSeconds);
     // Closing on a client that is still sending would reset the connection before it reads this.
     if (error.code === "TOO_LARGE") reply.removeHeader("connection");
     reply.code(status).type(envelope.contentType).send(json);
@@ -93,18 +91,24 @@ export class Exchange {
   }
 }
 
-function callOf(request: FastifyRequest, { raw: response }: FastifyReply): Call {
+export function versionOf({ headers, query }: FastifyRequest): string | undefined {
+  const asked = headers["a2a-version"] || (query as Record<string, unknown>)["A2A-Version"];
+  return asked === undefined ? undefined : String(asked);
+}
+
+function callOf(request: FastifyRequest, { raw: response }: FastifyReply, baseUrl: string): Call {
   // One for each task on a page.
   response.setMaxListeners(0);
   const headers = request.headers as Record<string, string | undefined>;
-  const inQuery = (request.query as Record<string, unknown>)["A2A-Version"];
 
   return {
     principal: request.getDecorator<Principal>("principal"),
-    version: headers["a2a-version"] || (inQuery === undefined ? undefined : String(inQuery)),
+    baseUrl,
+    version: versionOf(request),
     extensions: headers["a2a-extensions"]?.split(",").map((uri) => uri.trim()) ?? [],
     cursor: headers["last-event-id"] || undefined,
     trace: { traceparent: headers.traceparent, tracestate: headers.tracestate },
+    activate: (extensions) => response.appendHeader("a2a-extensions", extensions.join()),
     onDelivered(callback) {
       if (!response.destroyed) response.once("finish", callback);
     },

@@ -2,8 +2,6 @@ import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
 import { ProtocolError } from "../../protocol/errors.ts";
-import { requiredId } from "../../protocol/spelling.ts";
-import { anonymous, type Principal } from "../../tasks/caller.ts";
 import type { Settings } from "../options.ts";
 
 const HOST: RegExp = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d{1,5})?$/i;
@@ -51,21 +49,6 @@ export class Gate {
   /** The request may be from another machine. */
   isExposed({ headers }: IncomingMessage): boolean {
     return !this.#isLocal || Object.keys(headers).some(isFromProxy);
-  }
-
-  async identify(request: IncomingMessage): Promise<Principal> {
-    const { headers } = request;
-    const { authenticate } = this.#settings;
-    if (!authenticate) return anonymous(this.isExposed(request));
-
-    const caller = await authenticate({ headers });
-    if (!caller) throw new ProtocolError("UNAUTHENTICATED", "Credentials are missing or not valid");
-    if (!requiredId.safeParse(caller.id).success) {
-      throw new TypeError(
-        "authenticate must return undefined or a caller whose id is printable text",
-      );
-    }
-    return { caller, owner: caller.id, isStranger: false };
   }
 }
 

@@ -1,8 +1,8 @@
 import { ERROR_MAPPINGS, ProtocolError, type ProtocolErrorCode } from "../../protocol/errors.ts";
 import { isRecord } from "../../protocol/spelling.ts";
+import { jsonRpcError } from "../errors.ts";
 import { a2aMethod } from "../methods.ts";
 import type { Binding } from "./binding.ts";
-import { jsonRpcError } from "./errors.ts";
 
 /** Errors that proxies and HTTP clients act on. All others travel in a 200, as JSON-RPC has it. */
 const WITH_HTTP_STATUS: readonly ProtocolErrorCode[] = [

@@ -2,9 +2,9 @@ import type { FastifyRequest, HTTPMethods } from "fastify";
 import { ERROR_MAPPINGS, invalidField } from "../../protocol/errors.ts";
 import { isRecord } from "../../protocol/spelling.ts";
 import type { Metadata } from "../../protocol/types.ts";
+import { restError } from "../errors.ts";
 import { a2aMethod, type Method } from "../methods.ts";
 import type { Binding, Envelope } from "./binding.ts";
-import { restError } from "./errors.ts";
 
 const A2A_JSON: string = "application/a2a+json";
 

@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
 import type { FastifyInstance, HTTPMethods } from "fastify";
 import { CARD_PATH } from "../../protocol/card.ts";
-import { agentCard } from "../card.ts";
+import type { Auth } from "../auth/auth.ts";
+import type { Cards } from "../cards.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
 import type { Binding } from "./binding.ts";
-import type { Exchange } from "./exchange.ts";
+import { type Exchange, versionOf } from "./exchange.ts";
 import type { Gate } from "./gate.ts";
 import { jsonRpc } from "./json-rpc.ts";
 import { REST_ROUTES } from "./rest.ts";
@@ -14,12 +15,14 @@ export interface Site {
   app: FastifyInstance;
   gate: Gate;
   exchange: Exchange;
+  auth: Auth;
+  cards: Cards;
   settings: Settings;
 }
 
 /** Serves one agent under `prefix`: its card, JSON-RPC at the prefix itself, and HTTP+JSON below it. */
 export function routeAgent(
-  { app, gate, exchange, settings }: Site,
+  { app, gate, exchange, auth, cards }: Site,
   prefix: string,
   service: Service,
 ): void {
@@ -27,7 +30,9 @@ export function routeAgent(
 
   app.get(prefix + CARD_PATH, (request, reply) => {
     gate.admit(request.raw);
-    const card = JSON.stringify(agentCard(service.agent, gate.baseUrl(request.raw), settings));
+    const card = JSON.stringify(
+      cards.publicCard(service.agent, gate.baseUrl(request.raw), versionOf(request)),
+    );
     const etag = `"${createHash("sha256").update(card).digest("base64url")}"`;
     reply.headers({ etag, "last-modified": startedAt, "cache-control": "max-age=60" });
 
@@ -42,7 +47,8 @@ export function routeAgent(
       // Before the body is read, so that a stranger cannot make the server hold one.
       onRequest: async (request) => {
         gate.admit(request.raw);
-        request.setDecorator("principal", await gate.identify(request.raw));
+        const arrival = { headers: request.headers, isExposed: gate.isExposed(request.raw) };
+        request.setDecorator("principal", await auth.identify(arrival));
       },
       handler: async (request, reply) => {
         await exchange.serve(service, binding, request, reply);

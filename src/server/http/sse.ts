@@ -22,10 +22,8 @@ export async function sendEvents(
     // These two keep proxies from compressing or buffering the stream.
     "cache-control": "no-cache, no-transform",
     "x-accel-buffering": "no",
-    ...(stream.extensions.length > 0 && { "a2a-extensions": stream.extensions.join() }),
   });
-  // A replay may have nothing to say yet. Any other stream sends its headers with its first event.
-  if (stream.extensions.length > 0) response.flushHeaders();
+  if (stream.mayStartQuiet) response.flushHeaders();
 
   const heartbeat = setInterval(
     () => response.writableNeedDrain || response.write(": ping\n\n"),

@@ -167,6 +167,8 @@ export class Actions {
         principal: actingFor(owner),
         version: PROTOCOL_VERSION,
         extensions: service.agent.extensions?.map(({ uri }) => uri) ?? [],
+        baseUrl: "",
+        activate: () => {},
         cursor: undefined,
         trace: {},
         // What an operator sees has not reached the caller.

@@ -1,9 +1,9 @@
 /** Any failure, as the caller may see it. */
 
 import type { Logger } from "pino";
-import { ERROR_MAPPINGS, explain, ProtocolError } from "../../protocol/errors.ts";
-import type { Metadata } from "../../protocol/types.ts";
-import { logThrown } from "../logger.ts";
+import { ERROR_MAPPINGS, explain, ProtocolError } from "../protocol/errors.ts";
+import type { Metadata } from "../protocol/types.ts";
+import { logThrown } from "./logger.ts";
 
 /** Whatever was not written for callers is logged, and reaches them as a bare internal error. */
 export function forCaller(error: unknown, log: Logger): ProtocolError {
@@ -25,7 +25,7 @@ export function restError(error: ProtocolError): Metadata {
   return { code: http, status: grpc, message: explain(error), details: details(error) };
 }
 
-function details({ code, taskId, field, message }: ProtocolError): Metadata[] {
+export function details({ code, taskId, field, message }: ProtocolError): Metadata[] {
   const info = {
     "@type": "type.googleapis.com/google.rpc.ErrorInfo",
     reason: code,

@@ -1,0 +1,1 @@
+export type { Authenticate } from "./options.ts";

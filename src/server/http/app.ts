@@ -1,0 +1,77 @@
+import Fastify, { type FastifyInstance } from "fastify";
+import { ProtocolError } from "../../protocol/errors.ts";
+import { JWKS_PATH, type SigningKeys } from "../../push/keys.ts";
+import type { Auth } from "../auth/auth.ts";
+import { agentPath } from "../card.ts";
+import type { Cards } from "../cards.ts";
+import type { Desk } from "../operator/desk.ts";
+import { routeOperators } from "../operator/routes.ts";
+import type { Settings } from "../options.ts";
+import type { Service } from "../service.ts";
+import { Exchange } from "./exchange.ts";
+import { routeFiles } from "./files.ts";
+import { Gate } from "./gate.ts";
+import { routeHealth } from "./health.ts";
+import { restEnvelope } from "./rest.ts";
+import { routeAgent, type Site } from "./routes.ts";
+
+/** How long a client may take to send a request. Replies and streams have no limit. */
+const REQUEST_TIMEOUT_MS: number = 300_000;
+
+export interface AppParts {
+  desk: Desk;
+  keys: SigningKeys;
+  services: readonly Service[];
+  auth: Auth;
+  cards: Cards;
+  settings: Settings;
+}
+
+/** Everything that the server answers over HTTP. */
+export function createApp({
+  desk,
+  keys,
+  services,
+  auth,
+  cards,
+  settings,
+}: AppParts): FastifyInstance {
+  const { runtime } = desk;
+  const gate = new Gate(settings);
+  const exchange = new Exchange(runtime.core, gate, settings.heartbeat);
+  const app = Fastify({
+    bodyLimit: settings.limits.requestBytes,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    return503OnClosing: false,
+    exposeHeadRoutes: false,
+    routerOptions: {
+      ignoreTrailingSlash: true,
+      ignoreDuplicateSlashes: true,
+      maxParamLength: 8192,
+    },
+    frameworkErrors: (error, request, reply) =>
+      exchange.refuse(error, restEnvelope(request), reply),
+  });
+
+  app.decorateRequest("principal", null);
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  app.setErrorHandler((error, request, reply) =>
+    exchange.refuse(error, restEnvelope(request), reply),
+  );
+  app.setNotFoundHandler((request) => {
+    const path = request.url.split("?", 1)[0]?.slice(0, 200);
+    throw new ProtocolError("METHOD_NOT_FOUND", `There is nothing at ${request.method} ${path}`, {
+      hint: "An agent's card is at /agents/NAME/.well-known/agent-card.json",
+    });
+  });
+
+  const site: Site = { app, exchange, gate, auth, cards, settings };
+  routeHealth(app, runtime);
+  routeOperators(site, desk);
+  routeFiles(app, runtime.core.files);
+  app.get(JWKS_PATH, () => keys.published());
+  if (services[0]) routeAgent(site, "", services[0]);
+  for (const service of services) routeAgent(site, agentPath(service.agent.name), service);
+  return app;
+}
