@@ -1,8 +1,9 @@
 import { z } from "zod";
-import type { AgentExtension, AgentProvider, AgentSkill } from "../protocol/card.ts";
+import type { AgentCard, AgentExtension, AgentProvider, AgentSkill } from "../protocol/card.ts";
 import type { Duration } from "../protocol/duration.ts";
 import { identifier, metadata } from "../protocol/spelling.ts";
-import type { ReplyContext } from "../tasks/handler.ts";
+import type { Core } from "../tasks/core.ts";
+import type { Handler, ReplyContext } from "../tasks/handler.ts";
 import type { Content } from "./content.ts";
 import type { Input } from "./input.ts";
 import { callback, check, duration } from "./options.ts";
@@ -45,6 +46,18 @@ export interface Agent {
   iconUrl?: string;
   /** A send that does not ask for each `required` one is refused. */
   extensions?: AgentExtension[];
+
+  /** Set by `fromExecutor`. */
+  engine?: Engine;
+}
+
+/** Runs the tasks of an agent that was written for another runtime, in place of `run`. */
+export interface Engine {
+  createHandler(core: Core, agent: AgentSettings): Handler;
+  /** Shown in the card, and of no effect on how the agent is addressed or what it accepts. */
+  card: Partial<Pick<AgentCard, "name" | "defaultInputModes">>;
+  /** It was written to stand behind authentication. */
+  needsAuth: boolean;
 }
 
 /** An agent with its defaults filled in and its durations in milliseconds. */
@@ -101,6 +114,7 @@ const agentSchema: z.ZodType<AgentSettings> = z.strictObject({
       }),
     )
     .optional(),
+  engine: z.custom<Engine>().optional(),
 });
 
 /**
@@ -119,5 +133,5 @@ export function defineAgent(agent: Agent): Agent {
 }
 
 export function agentSettings(agent: Agent): AgentSettings {
-  return check(agentSchema, agent, "defineAgent");
+  return check(agentSchema, agent, agent?.engine ? "fromExecutor" : "defineAgent");
 }
