@@ -1,7 +1,7 @@
 import { QueryCache, QueryClient, QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { Router } from "wouter";
-import { isPassing, statusOf } from "./live/http.ts";
+import { isPassing, ROOT, statusOf } from "./live/http.ts";
 import { LoginGate } from "./pages/login.tsx";
 import { Shell } from "./shell.tsx";
 import "./styles/theme.css";
@@ -35,7 +35,7 @@ const client: QueryClient = new QueryClient({
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <QueryClientProvider client={client}>
-    <Router base="/dashboard">
+    <Router base={ROOT}>
       <LoginGate>{(session) => <Shell {...session} />}</LoginGate>
     </Router>
   </QueryClientProvider>,

@@ -31,7 +31,7 @@ export function Shell({ operator, hasInspector }: LoggedIn): ReactNode {
   return (
     <Announce value={setNotice}>
       <header className="top">
-        <a href="#main" className="skip">
+        <a href={`${location.pathname}${location.search}#main`} className="skip">
           Skip to the content
         </a>
         <Link href="/" className="brand">

@@ -2,7 +2,8 @@ import react from "@vitejs/plugin-react";
 import { defineConfig } from "vite";
 
 export default defineConfig({
-  base: "/dashboard/",
+  // The server gives the page a <base>, so that it works under any path.
+  base: "./",
   plugins: [react()],
   build: {
     outDir: "../dist/dashboard",

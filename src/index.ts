@@ -25,6 +25,7 @@ export type { WebhookStatus, Webhooks } from "./push/operations.ts";
 export type { WebhookOptions } from "./push/options.ts";
 export type { Resolver, Transport } from "./push/transport.ts";
 export * from "./server/auth/index.ts";
+export { type Mounted, type MountOptions, mount } from "./server/mount.ts";
 export {
   type Config,
   defineConfig,

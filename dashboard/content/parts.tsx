@@ -88,7 +88,10 @@ function InlineFile({ part, format, name, isOpen }: FileProps & { isOpen: boolea
 /** Only the server's own files load unasked. Any other address waits for a click. */
 function LinkedFile({ part, format, name }: FileProps): ReactNode {
   const url = URL.parse(part.url ?? "");
-  const isOurs = url?.origin === location.origin && /^\/files\/[\w-]+$/.test(url.pathname);
+  const isOurs =
+    url &&
+    url.origin + url.pathname.replace(/[\w-]+$/, "") ===
+      new URL("../files/", document.baseURI).href;
   const size = (part.metadata?.[FILE_KEY] as FileInfo | undefined)?.size;
   return (
     <>

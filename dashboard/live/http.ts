@@ -1,7 +1,9 @@
 import { LonghaulError } from "../../src/protocol/errors.ts";
 import type { Refusal } from "../../src/server/operator/api.ts";
 
-export const API: string = "/dashboard/api/";
+/** Where the page is served, under whatever path a proxy or a host server has given it. */
+export const ROOT: string = new URL(".", document.baseURI).pathname.slice(0, -1);
+export const API: string = `${ROOT}/api/`;
 
 /** A read that hangs, as on a laptop that slept, would keep its view from ever refreshing. */
 const READ_TIMEOUT: number = 30_000;

@@ -26,7 +26,7 @@ export function sharedBrowser() {
   beforeEach(({ skip }) => void (browser || skip("Chromium is not installed")));
   afterAll(() => browser?.close());
 
-  return async ({ url }, view = "", { token = TOKEN, before, ...options } = {}) => {
+  return async ({ url, prefix = "" }, view = "", { token = TOKEN, before, ...options } = {}) => {
     const context = await browser.newContext({ locale: "en-GB", ...options });
     const faults = [];
     context.on("weberror", (thrown) => faults.push(thrown.error().stack));
@@ -43,7 +43,7 @@ export function sharedBrowser() {
 
     const page = await context.newPage();
     await before?.(page);
-    await page.goto(`${url}/dashboard/${view}${token && `#token=${token}`}`);
+    await page.goto(`${url}${prefix}/dashboard/${view}${token && `#token=${token}`}`);
     if (token) await isLive(page);
     // A reload would lose this mark.
     await page.evaluate(() => Object.assign(window, { isFirstLoad: true }));

@@ -4,7 +4,7 @@ import { LonghaulError } from "../../protocol/errors.ts";
 import type { Settings } from "../options.ts";
 
 /** How long a shutdown waits for replies that are still being written. */
-const CLOSE_GRACE_MS: number = 2000;
+export const CLOSE_GRACE_MS: number = 2000;
 
 export interface Listener {
   url: string;

@@ -26,7 +26,7 @@ const HEADERS: Readonly<Record<string, string>> = {
     "img-src 'self' blob: data:",
     "media-src 'self' blob: data:",
     "object-src 'none'",
-    "base-uri 'none'",
+    "base-uri 'self'",
     "form-action 'self'",
     "frame-ancestors 'none'",
   ].join("; "),
@@ -60,10 +60,16 @@ export function routePage(app: FastifyInstance, folder: URL = BUILT): void {
     if (isAsset) return reply.code(404).send("There is no such file. Reload the page.\n");
 
     const index = await load("index.html");
-    if (index) return reply.type(TYPES[".html"] as string).send(index);
+    if (index) return reply.type(TYPES[".html"] as string).send(based(index, path as string));
     return reply.code(503).send("The dashboard has not been built. Run `npm run build`.\n");
   }
 
   for (const url of [DASHBOARD_PATH, `${DASHBOARD_PATH}/*`])
     app.route({ method: ["GET", "HEAD"], url, handler });
+}
+
+/** Points the page back at its root by a relative address, since only the browser knows the whole path. */
+function based(index: Buffer, path: string): string {
+  const depth = path.split("/").length - 3;
+  return index.toString().replace("<head>", `<head><base href="./${"../".repeat(depth)}">`);
 }
