@@ -2,7 +2,10 @@ import type { Server } from "../server/serve.ts";
 import { commandLine } from "./invocation.ts";
 
 /** What is being served, and what to try first. */
-export function banner({ url, agents, loginUrl }: Server, showsToken: boolean): string {
+export function banner(
+  { url, grpcAddress, agents, loginUrl }: Server,
+  showsToken: boolean,
+): string {
   const width = Math.max(...agents.map(({ name }) => name.length));
   const examples = agents
     .slice(0, 1)
@@ -14,7 +17,7 @@ export function banner({ url, agents, loginUrl }: Server, showsToken: boolean): 
     ]);
 
   return [
-    [`Longhaul is listening on ${url}`],
+    [`Longhaul is listening on ${url}`, ...(grpcAddress ? [`gRPC is at ${grpcAddress}`] : [])],
     agents.map((agent) => `  ${agent.name.padEnd(width)}  ${agent.url}`),
     [
       showsToken

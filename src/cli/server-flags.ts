@@ -1,15 +1,19 @@
 /** What `serve`, `gateway` and `inspect` share: the flags of a server, and running one until it is stopped. */
 
+import { readFile } from "node:fs/promises";
 import type { Command } from "commander";
+import { LonghaulError } from "../protocol/errors.ts";
 import type { Config } from "../server/options.ts";
 import { banner } from "./banner.ts";
 
 export type ServerFlags = Pick<
   Config,
-  "port" | "host" | "store" | "publicUrl" | "lease" | "log"
+  "port" | "host" | "store" | "publicUrl" | "lease" | "log" | "grpcPort" | "grpcAddress"
 > & {
   config?: string;
   retain?: string;
+  grpcCert?: string;
+  grpcKey?: string;
   allowWebhook?: string[];
 };
 
@@ -31,6 +35,10 @@ export function withServerFlags(
     .option("--host <address>", "address to listen on (default: 127.0.0.1)")
     .option("--store <url>", `sqlite:PATH, postgres://… or memory (default: ${store})`)
     .option("--public-url <url>", "the address that callers use, behind a proxy")
+    .option("--grpc-port <number>", "serve gRPC too, on this port (default: no gRPC)", numeric)
+    .option("--grpc-address <host:port>", "the address that gRPC callers use, behind a proxy")
+    .option("--grpc-cert <file>", "PEM certificate chain, for TLS on the gRPC port")
+    .option("--grpc-key <file>", "PEM private key of that certificate")
     .option("--lease <duration>", "how long a dead node keeps its tasks (default: 10s)")
     .option(
       "--retain <duration>",
@@ -48,7 +56,7 @@ export function withServerFlags(
 /** `more` is given the config file's options, and gives those that the command adds. */
 export async function runServer(
   files: string[],
-  { config: configFile, retain, allowWebhook, ...flags }: ServerFlags,
+  { config: configFile, retain, allowWebhook, grpcCert, grpcKey, ...flags }: ServerFlags,
   more?: (config: Config) => Config,
 ): Promise<void> {
   // Loaded here, so that no other command pays for the server.
@@ -64,6 +72,7 @@ export async function runServer(
   const options = {
     ...config,
     ...flags,
+    ...((grpcCert ?? grpcKey) !== undefined && { grpcTls: await readTls(grpcCert, grpcKey) }),
     ...(retain !== undefined && { retention: [{ after: retain }] }),
     ...(allowWebhook && {
       webhooks: { ...config.webhooks, allow: [...(config.webhooks?.allow ?? []), ...allowWebhook] },
@@ -78,4 +87,15 @@ export async function runServer(
   const isDeployed = options.publicUrl !== undefined || !isLoopback(options.host ?? "localhost");
   const isChosen = Boolean(options.operatorToken ?? process.env.LONGHAUL_OPERATOR_TOKEN);
   console.log(banner(server, process.stdout.isTTY || !(isDeployed || isChosen)));
+}
+
+async function readTls(cert?: string, key?: string): Promise<Config["grpcTls"]> {
+  const hint = "Give --grpc-cert and --grpc-key together, each the path of a PEM file";
+  if (!cert || !key) throw new LonghaulError("INVALID_OPTION", "TLS needs two files", { hint });
+
+  const read = (path: string): Promise<Buffer> =>
+    readFile(path).catch((cause) => {
+      throw new LonghaulError("INVALID_OPTION", `Cannot read ${path} (${cause.code})`, { hint });
+    });
+  return { cert: await read(cert), key: await read(key) };
 }

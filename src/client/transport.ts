@@ -2,6 +2,7 @@
 
 import type { AgentInterface } from "../protocol/card.ts";
 import type { Metadata } from "../protocol/types.ts";
+import type { Discovery } from "./discovery.ts";
 import type { Http } from "./http/http.ts";
 
 export type StreamMethod = "SendStreamingMessage" | "SubscribeToTask";
@@ -31,6 +32,10 @@ export interface TransportCall {
  * or NO_RESPONSE if it may have.
  */
 export interface Transport {
+  /** Whether it sends the caller's credentials, where that does not follow from an HTTP origin. */
+  readonly isTrusted?: boolean;
+  /** Where the agent takes plain HTTP, if that is not at the endpoint. */
+  readonly httpUrl?: string;
   call(method: UnaryMethod, params: Metadata, call: TransportCall): Promise<unknown>;
   /** Events, as many at a time as have arrived. An empty batch is a sign of life. */
   stream(method: StreamMethod, params: Metadata, call: TransportCall): AsyncIterable<unknown[]>;
@@ -42,7 +47,7 @@ export interface Binding {
   /** Major and minor, such as `1.0`. */
   protocolVersion: string;
   /** `http` has the settings, and knows which credentials may go to the endpoint. */
-  open(endpoint: AgentInterface, http: Http): Transport | Promise<Transport>;
+  open(endpoint: AgentInterface, http: Http, found?: Discovery): Transport | Promise<Transport>;
 }
 
 /** Maps each item of each batch. Those before one that throws are still given. */

@@ -12,6 +12,7 @@ import type { Stranded } from "../tasks/runtime.ts";
 import { Auth } from "./auth/auth.ts";
 import { agentPath } from "./card.ts";
 import { Cards } from "./cards.ts";
+import type { GrpcListener } from "./grpc/listener.ts";
 import { type Hosted, host } from "./hosting.ts";
 import { createApp } from "./http/app.ts";
 import { Inspector } from "./inspector/inspector.ts";
@@ -27,6 +28,10 @@ import { Service } from "./service.ts";
 export interface Running {
   /** Each agent, with the address that callers should use. */
   readonly agents: readonly { name: string; description: string; url: string }[];
+  /** Where gRPC listens, if it was asked for. */
+  readonly grpcPort: number | undefined;
+  /** The `host:port` that gRPC callers should use. */
+  readonly grpcAddress: string | undefined;
   readonly log: Logger;
   /** Opens the dashboard's API and the metrics. Keep it out of logs. */
   readonly operatorToken: string;
@@ -53,9 +58,14 @@ export async function assemble<Way extends Entrance>(
   clock: Clock,
   open: (app: FastifyInstance) => Promise<Way>,
 ): Promise<Running & Way> {
+  let grpc: GrpcListener | undefined;
   try {
-    return await start(store, settings, clock, open);
+    if (settings.grpcPort !== undefined) {
+      grpc = await (await import("./grpc/listener.ts")).GrpcListener.open(settings);
+    }
+    return await start(store, settings, clock, open, grpc);
   } catch (error) {
+    await grpc?.close();
     await store.close();
     throw error;
   }
@@ -66,6 +76,7 @@ async function start<Way extends Entrance>(
   settings: Settings,
   clock: Clock,
   open: (app: FastifyInstance) => Promise<Way>,
+  grpc: GrpcListener | undefined,
 ): Promise<Running & Way> {
   const vault = await openVault(store, parseLocation(settings.store), settings.secret);
   const log = createLogger(settings.log);
@@ -75,7 +86,10 @@ async function start<Way extends Entrance>(
   const core = createCore({ store, vault, clock, log, limits: settings.limits, fileSettings });
 
   const auth = await Auth.open(core, settings);
-  const cards = await Cards.open(settings, httpInterfaces);
+  const cards = await Cards.open(settings, (agent, baseUrl) => [
+    ...httpInterfaces(agent, baseUrl),
+    ...(grpc ? [grpc.interfaceOf(agent, baseUrl)] : []),
+  ]);
   const hosting = await host(core, settings);
   const { runtime, served } = hosting;
   const push = createPush(runtime, settings.webhooks, settings.lease);
@@ -103,6 +117,7 @@ async function start<Way extends Entrance>(
   );
   const baseUrl = settings.publicUrl ?? entrance.url;
   core.files.links.baseUrl = baseUrl;
+  grpc?.serve({ core, auth, services, baseUrl });
   hosting.start();
   desk.changes.start();
   push.outbox.start(services.map(({ agent }) => agent.name));
@@ -110,7 +125,7 @@ async function start<Way extends Entrance>(
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     await Promise.all([hosting.stop(), push.outbox.stop()]);
-    await entrance.close();
+    await Promise.all([entrance.close(), grpc?.close()]);
     await runtime.retention.flushReceipts().catch(() => {});
     await store.close();
   };
@@ -122,6 +137,8 @@ async function start<Way extends Entrance>(
       description,
       url: baseUrl + agentPath(name),
     })),
+    grpcPort: grpc?.port,
+    grpcAddress: grpc?.address(baseUrl),
     log,
     operatorToken: desk.access.token,
     loginUrl: loginUrl(baseUrl, desk.access.token, services.length > 0 ? "" : "inspector"),

@@ -21,3 +21,15 @@ export interface Call {
   /** Calls back once the reply has been sent or the caller has gone; at once if either is so. */
   onClose(callback: () => void): void;
 }
+
+/** What a call asks for in its headers, or in gRPC's metadata. */
+export function askedIn(
+  headers: Record<string, string | undefined>,
+): Pick<Call, "version" | "extensions" | "cursor" | "trace"> {
+  return {
+    version: headers["a2a-version"] || undefined,
+    extensions: headers["a2a-extensions"]?.split(",").map((uri) => uri.trim()) ?? [],
+    cursor: headers["last-event-id"] || undefined,
+    trace: { traceparent: headers.traceparent, tracestate: headers.tracestate },
+  };
+}

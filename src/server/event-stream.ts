@@ -43,6 +43,11 @@ export class EventStream {
     return this.#finalState !== undefined;
   }
 
+  /** Once `next` has given undefined: there was more to come. A bare Message is whole by itself. */
+  get isCutShort(): boolean {
+    return !this.hasEnded && this.#subscription !== undefined;
+  }
+
   get finalState(): TaskState | undefined {
     return this.#finalState;
   }

@@ -16,6 +16,7 @@ import { DEFAULT_LIMITS, type Limits } from "../tasks/limits.ts";
 import type { RetentionPolicy } from "../tasks/retention.ts";
 import { type AuthOptions, type AuthSettings, authOptions } from "./auth/options.ts";
 import { queueOptions, remoteOptions } from "./delegation-options.ts";
+import { type GrpcOptions, grpcOptions } from "./grpc/options.ts";
 import {
   type FileChoices,
   type FileOptions,
@@ -28,7 +29,7 @@ export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-export interface ServeOptions extends AuthOptions {
+export interface ServeOptions extends AuthOptions, GrpcOptions {
   /**
    * Each is served at `/agents/NAME/`, and the first also at the root. Of several revisions of
    * one agent, the first takes new tasks and the others finish their own.
@@ -123,6 +124,7 @@ const settingsSchema: z.ZodType<Settings> = z
     secret: z.string().min(1).optional(),
     operatorToken: z.string().min(1).optional(),
     ...authOptions,
+    ...grpcOptions,
     legacyCard: z.boolean().default(true),
     limits,
     remotes: remoteOptions,
@@ -139,7 +141,11 @@ const settingsSchema: z.ZodType<Settings> = z
   .refine(({ agents, gateway, inspect }) => agents.length > 0 || gateway || inspect, {
     path: ["agents"],
     error: "Give at least one agent",
-  });
+  })
+  .refine(
+    ({ grpcPort, grpcAddress, grpcTls }) => grpcPort !== undefined || !(grpcAddress || grpcTls),
+    { path: ["grpcPort"], error: "Give it, or leave out the other gRPC options" },
+  );
 
 export function settingsFrom(options: ServeOptions): Settings {
   return check(settingsSchema, options, "serve");

@@ -1,0 +1,104 @@
+/** A2A's JSON as protobuf and back, on the official SDK's codecs. The server uses it too. */
+
+import * as sdk from "@a2a-js/sdk";
+import { A2AService } from "@a2a-js/sdk/server/grpc";
+import { BinaryReader } from "@bufbuild/protobuf/wire";
+import type { MethodDefinition } from "@grpc/grpc-js";
+import type { Metadata } from "../../protocol/types.ts";
+import type { StreamMethod, UnaryMethod } from "../transport.ts";
+
+export type RpcName = UnaryMethod | StreamMethod;
+
+export interface Codec {
+  encode(json: unknown): Buffer;
+  decode(bytes: Uint8Array): Metadata;
+}
+
+export interface Rpc {
+  name: RpcName;
+  path: string;
+  isStream: boolean;
+  request: Codec;
+  response: Codec;
+}
+
+interface Shape {
+  fromJSON(json: unknown): object;
+  toJSON(message: never): unknown;
+}
+
+const EMPTY: Shape = { fromJSON: () => ({}), toJSON: () => ({}) };
+
+const SHAPES: Readonly<Record<RpcName, [request: Shape, response: Shape]>> = {
+  SendMessage: [sdk.SendMessageRequest, sdk.SendMessageResponse],
+  SendStreamingMessage: [sdk.SendMessageRequest, sdk.StreamResponse],
+  SubscribeToTask: [sdk.SubscribeToTaskRequest, sdk.StreamResponse],
+  GetTask: [sdk.GetTaskRequest, sdk.Task],
+  ListTasks: [sdk.ListTasksRequest, sdk.ListTasksResponse],
+  CancelTask: [sdk.CancelTaskRequest, sdk.Task],
+  CreateTaskPushNotificationConfig: [
+    sdk.TaskPushNotificationConfig,
+    sdk.TaskPushNotificationConfig,
+  ],
+  GetTaskPushNotificationConfig: [
+    sdk.GetTaskPushNotificationConfigRequest,
+    sdk.TaskPushNotificationConfig,
+  ],
+  ListTaskPushNotificationConfigs: [
+    sdk.ListTaskPushNotificationConfigsRequest,
+    sdk.ListTaskPushNotificationConfigsResponse,
+  ],
+  DeleteTaskPushNotificationConfig: [sdk.DeleteTaskPushNotificationConfigRequest, EMPTY],
+  GetExtendedAgentCard: [sdk.GetExtendedAgentCardRequest, sdk.AgentCard],
+};
+
+/** The SDK's own decoder would drop a leading U+FEFF, and replace what is not UTF-8. */
+const UTF8: TextDecoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+
+export const RPCS = Object.fromEntries(
+  Object.values(A2AService)
+    .map((method) => rpcOf(method as MethodDefinition<object, object>))
+    .map((rpc) => [rpc.name, rpc]),
+) as Readonly<Record<RpcName, Rpc>>;
+
+function rpcOf(method: MethodDefinition<object, object>): Rpc {
+  const name = method.path.split("/").at(-1) as RpcName;
+  const [request, response] = SHAPES[name];
+  return {
+    name,
+    path: method.path,
+    isStream: method.responseStream,
+    request: codec(request, method.requestSerialize, method.requestDeserialize),
+    response: codec(response, method.responseSerialize, method.responseDeserialize),
+  };
+}
+
+function codec(
+  shape: Shape,
+  serialize: (message: object) => Buffer,
+  deserialize: (reader: never) => object,
+): Codec {
+  return {
+    encode(json) {
+      const message = shape.fromJSON(json);
+      restoreNullData(message);
+      return serialize(message);
+    },
+    decode(bytes) {
+      const reader = new BinaryReader(bytes, (text) => UTF8.decode(text));
+      return shape.toJSON(deserialize(reader as never) as never) as Metadata;
+    },
+  };
+}
+
+/** `fromJSON` takes a part whose data is null for one with no content. */
+function restoreNullData(message: object): void {
+  for (const key in message) {
+    const value = (message as Metadata)[key];
+    if (key === "parts") {
+      for (const part of value as sdk.Part[]) part.content ??= { $case: "data", value: null };
+    } else if (typeof value === "object" && value && key !== "metadata" && key !== "capabilities") {
+      restoreNullData(value);
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import type { IncomingMessage } from "node:http";
+import type { Rpc } from "../../client/grpc/codec.ts";
+import type { Core } from "../../tasks/core.ts";
+import type { Auth } from "../auth/auth.ts";
+import { askedIn, type Call } from "../call.ts";
+import { forCaller } from "../errors.ts";
+import { EventStream } from "../event-stream.ts";
+import { Gate, isLoopback } from "../http/gate.ts";
+import { a2aMethod } from "../methods.ts";
+import type { Settings } from "../options.ts";
+import type { Service } from "../service.ts";
+import { readRequest } from "./request.ts";
+import { route } from "./routing.ts";
+import type { Headers, Wire } from "./wire.ts";
+
+const AUTHORITY: RegExp = /^(\[[\da-f:.]+\]|[\w.-]+)(?::\d+)?$/i;
+
+export interface GrpcParts {
+  core: Core;
+  auth: Auth;
+  services: readonly Service[];
+  /** Of the HTTP side, which serves cards and large files. */
+  baseUrl: string;
+}
+
+/** Takes gRPC calls to a service, and carries the results back (§10). */
+export class Exchange {
+  readonly #parts: GrpcParts;
+  readonly #settings: Settings;
+  readonly #gate: Gate;
+
+  constructor(parts: GrpcParts, settings: Settings) {
+    this.#parts = parts;
+    this.#settings = settings;
+    this.#gate = new Gate(settings);
+  }
+
+  async serve(rpc: Rpc, wire: Wire): Promise<void> {
+    const { core, services } = this.#parts;
+    try {
+      // Before the request is read, so that a stranger cannot make the server hold one.
+      const call = await this.#callOf(wire);
+      const request = readRequest(rpc, await wire.readRequest(), core.limits);
+      const { service, params } = route(services, request);
+      const result = await a2aMethod(rpc.name)(service, params, call);
+
+      const encode = (json: string): Buffer =>
+        rpc.response.encode(JSON.parse(core.files.links.present(json, call.baseUrl)));
+      if (result instanceof EventStream) return await sendEvents(wire, result, encode);
+      await wire.write([encode(JSON.stringify(result))]);
+      wire.succeed();
+    } catch (error) {
+      // Work that stopped because its caller hung up has not failed.
+      if (wire.isClosed && (error as Error | undefined)?.name === "AbortError") return;
+      wire.fail(forCaller(error, core.log));
+    }
+  }
+
+  async #callOf(wire: Wire): Promise<Call> {
+    const headers = await wire.headers;
+    const hostname = AUTHORITY.exec(headers.host ?? "")?.[1]?.toLowerCase() ?? "";
+    const isExposed = this.#isExposed(headers, hostname);
+    return {
+      ...askedIn(headers),
+      principal: await this.#parts.auth.identify({ headers, isExposed }),
+      baseUrl: this.#baseUrl(hostname),
+      activate: (extensions) => wire.replyHeaders.add("a2a-extensions", extensions.join()),
+      onDelivered: (callback) => wire.onDelivered(callback),
+      onClose: (callback) => wire.onClose(callback),
+    };
+  }
+
+  /** A foreign authority or an `Origin`, which HTTP refuses, can only have come through a proxy. */
+  #isExposed(headers: Headers, hostname: string): boolean {
+    return (
+      this.#settings.grpcAddress !== undefined ||
+      headers.origin !== undefined ||
+      !isLoopback(hostname.replace(/[[\]]/g, "")) ||
+      this.#gate.isExposed({ headers } as IncomingMessage)
+    );
+  }
+
+  /** A server that listens on every address is called by the one that this caller used. */
+  #baseUrl(hostname: string): string {
+    const { publicUrl, host } = this.#settings;
+    if (publicUrl || !["0.0.0.0", "::"].includes(host)) return this.#parts.baseUrl;
+    return Object.assign(new URL(this.#parts.baseUrl), { hostname }).href.replace(/\/$/, "");
+  }
+}
+
+/** No faster than the client reads. A reader that stalls is later caught up from the log. */
+async function sendEvents(
+  wire: Wire,
+  stream: EventStream,
+  encode: (json: string) => Buffer,
+): Promise<void> {
+  if (stream.mayStartQuiet) wire.sendHeaders();
+  let events = await stream.next();
+  for (; events; events = await stream.next()) {
+    await wire.write(events.map(({ json }) => encode(json)));
+  }
+  if (stream.isCutShort) wire.cutShort();
+  else wire.succeed();
+}
