@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { invalidField, ProtocolError, taskNotFound } from "../protocol/errors.ts";
+import { LEGACY_VERSION } from "../protocol/legacy/version.ts";
 import type { ListPushConfigsRequest } from "../protocol/requests.ts";
 import type { TaskPushNotificationConfig as Config } from "../protocol/types.ts";
 import { traceIdOf } from "../protocol/webhooks.ts";
@@ -38,12 +39,12 @@ export class Configs {
   }
 
   /** The webhook is owed the events that come after this. */
-  async create(taskId: string, config: Config, { traceparent }: Provenance): Promise<Config> {
+  async create(taskId: string, config: Config, provenance: Provenance): Promise<Config> {
     const { committer, limits, store } = this.#core;
     const target = await readTarget(config, this.#guard, "");
     const key: WebhookKey = { taskId, id: config.id ?? randomUUID() };
 
-    const webhook = this.#webhook(key, target, traceparent);
+    const webhook = this.#webhook(key, target, provenance);
     const outcome = await committer.commitWebhook({ taskId, webhook, limit: limits.webhooks });
     if (outcome.kind !== "applied") {
       throw (await store.tasks.get(taskId)) ? this.#tooMany("") : taskNotFound(taskId);
@@ -57,7 +58,7 @@ export class Configs {
   async inline(
     taskId: string | undefined,
     config: Config,
-    { traceparent }: Provenance,
+    provenance: Provenance,
   ): Promise<InlineWebhook> {
     const { store, vault, limits } = this.#core;
     const target = await readTarget(config, this.#guard, INLINE);
@@ -67,7 +68,7 @@ export class Configs {
     const others = taskId ? await store.webhooks.ofTask(taskId) : [];
     if (others.filter((row) => row.id !== id).length >= limits.webhooks)
       throw this.#tooMany(INLINE);
-    return (taskId) => this.#webhook({ taskId, id }, target, traceparent);
+    return (taskId) => this.#webhook({ taskId, id }, target, provenance);
   }
 
   async get(taskId: string, id: string): Promise<Config> {
@@ -93,11 +94,12 @@ export class Configs {
     return this.#core.store.webhooks.remove({ taskId, id });
   }
 
-  #webhook(key: WebhookKey, target: Target, traceparent: string | undefined): NewWebhook {
+  #webhook(key: WebhookKey, target: Target, { traceparent, version }: Provenance): NewWebhook {
+    const isLegacy = version === LEGACY_VERSION || undefined;
     return {
       id: key.id,
       origin: new URL(target.url).origin,
-      sealed: sealTarget(this.#core.vault, key, target),
+      sealed: sealTarget(this.#core.vault, key, { ...target, isLegacy }),
       traceparent: traceparent && traceIdOf(traceparent) ? traceparent : null,
     };
   }

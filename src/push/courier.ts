@@ -8,6 +8,7 @@ import { Ledger } from "./ledger.ts";
 import type { WebhookSettings } from "./options.ts";
 import { readPosts } from "./posts.ts";
 import type { Sender } from "./sender.ts";
+import { snapshotPost } from "./snapshots.ts";
 import { unsealTarget } from "./target.ts";
 
 /** After this long, a webhook that is still owed events goes to the back of its lane. */
@@ -49,7 +50,7 @@ export class Courier {
 
     let row: Delivery | undefined = start;
     for await (const post of readPosts(core, start, kept)) {
-      row = await this.#post(row, post, endsAt);
+      row = await this.#post(row, post, endsAt, kept);
       if (!row?.holder || withholds(row) !== withholds(start)) return row;
       if (row.version !== start.version) return this.#prove(row);
     }
@@ -57,11 +58,21 @@ export class Courier {
     return row === start ? undefined : row;
   }
 
-  async #post(row: Delivery, post: LoggedEvent, endsAt: number): Promise<Delivery | undefined> {
+  async #post(
+    row: Delivery,
+    event: LoggedEvent,
+    endsAt: number,
+    kept: ReadonlySet<string> | undefined,
+  ): Promise<Delivery | undefined> {
     const { core, retention } = this.#runtime;
-    const result = await this.#sender.post(row, unsealTarget(core.vault, row), post);
+    const target = unsealTarget(core.vault, row);
+    const post = target.isLegacy ? await snapshotPost(core, event, kept) : event;
+    const onward = (): Progress["next"] => (core.clock.now() < endsAt ? "keep" : 0);
+    if (!post) return this.#ledger.record({ ...row, delivered: event.generation, next: onward() });
+
+    const result = await this.#sender.post(row, target, post);
     const progress = progressAfter(row, result, this.#settings.retry);
-    if (progress.next === "keep" && core.clock.now() >= endsAt) progress.next = 0;
+    if (progress.next === "keep") progress.next = onward();
 
     const recorded = await this.#record(row, result, progress);
     if (!result.error && post.state && isTerminal(post.state)) retention.received(row.taskId);

@@ -40,7 +40,7 @@ export class Sender {
   async post(row: WebhookRow, target: Target, { generation, json }: LoggedEvent): Promise<Result> {
     const body = this.#core.files.links.present(json);
     const headers = await this.#headers(row, target, generation, body);
-    headers["content-type"] = "application/a2a+json";
+    headers["content-type"] = target.isLegacy ? "application/json" : "application/a2a+json";
     const result = await this.#try({ method: "POST", url: new URL(target.url), headers, body });
     return { ...result, generation };
   }

@@ -7,7 +7,11 @@ import type { WebhookKey } from "../store/webhooks.ts";
 import type { Vault } from "../tasks/vault.ts";
 import type { Guard } from "./guard.ts";
 
-export type Target = Pick<TaskPushNotificationConfig, "url" | "token" | "authentication">;
+export interface Target
+  extends Pick<TaskPushNotificationConfig, "url" | "token" | "authentication"> {
+  /** It was made over A2A 0.3, and is posted what a receiver of that version expects. */
+  isLegacy?: boolean;
+}
 
 /** Servers commonly refuse a longer request line or header. */
 const MAX_LENGTH: number = 8000;

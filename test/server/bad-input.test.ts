@@ -100,7 +100,7 @@ overEachBinding((start) => {
     expect(cancelled.statusUpdate.status.state).toBe("TASK_STATE_CANCELED");
   });
 
-  test("L4: only version 1.0 is served, whatever its patch, and none means 0.3", async () => {
+  test("L4: a 1.0 method needs version 1.0, whatever its patch, and none means 0.3", async () => {
     const { wire } = await start(echo);
     const asking = (version) => wire.with({ "a2a-version": version });
     for (const version of ["", "0.3", "1.1", "2.0", "1.01", "latest"]) {

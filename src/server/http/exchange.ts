@@ -1,16 +1,18 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { ProtocolError } from "../../protocol/errors.ts";
+import { isLegacyVersion, LEGACY_EXTENSIONS_HEADER } from "../../protocol/legacy/version.ts";
 import type { Principal } from "../../tasks/caller.ts";
 import type { Core } from "../../tasks/core.ts";
 import { nameLimit } from "../../tasks/limits.ts";
 import type { Call } from "../call.ts";
 import { forCaller } from "../errors.ts";
 import { EventStream } from "../event-stream.ts";
+import { LegacyStream } from "../legacy/stream.ts";
 import type { Service } from "../service.ts";
 import type { Binding, Envelope } from "./binding.ts";
 import { notJson, readBody } from "./body.ts";
 import type { Gate } from "./gate.ts";
-import { sendEvents } from "./sse.ts";
+import { errorEvent, sendEvents } from "./sse.ts";
 
 /** Takes HTTP requests through a binding to a service, and carries the results back. */
 export class Exchange {
@@ -40,7 +42,7 @@ export class Exchange {
       const { method, params } = binding.decode(request, body);
       const result = await method(service, params, callOf(request, reply, baseUrl));
 
-      if (result instanceof EventStream) {
+      if (result instanceof EventStream || result instanceof LegacyStream) {
         await sendEvents(reply.hijack().raw, result, {
           envelope,
           present,
@@ -71,7 +73,8 @@ export class Exchange {
     if (error.retryable) reply.header("retry-after", error.retryAfterSeconds);
     // Closing on a client that is still sending would reset the connection before it reads this.
     if (error.code === "TOO_LARGE") reply.removeHeader("connection");
-    reply.code(status).type(envelope.contentType).send(json);
+    if (envelope.isStream && status === 200) reply.type("text/event-stream").send(errorEvent(json));
+    else reply.code(status).type(envelope.contentType).send(json);
   }
 
   /** What Fastify itself finds wrong with a request. */
@@ -100,15 +103,18 @@ function callOf(request: FastifyRequest, { raw: response }: FastifyReply, baseUr
   // One for each task on a page.
   response.setMaxListeners(0);
   const headers = request.headers as Record<string, string | undefined>;
+  const version = versionOf(request);
+  const named = headers["a2a-extensions"] ?? headers[LEGACY_EXTENSIONS_HEADER];
+  const replyHeader = isLegacyVersion(version) ? LEGACY_EXTENSIONS_HEADER : "a2a-extensions";
 
   return {
     principal: request.getDecorator<Principal>("principal"),
     baseUrl,
-    version: versionOf(request),
-    extensions: headers["a2a-extensions"]?.split(",").map((uri) => uri.trim()) ?? [],
+    version,
+    extensions: named?.split(",").map((uri) => uri.trim()) ?? [],
     cursor: headers["last-event-id"] || undefined,
     trace: { traceparent: headers.traceparent, tracestate: headers.tracestate },
-    activate: (extensions) => response.appendHeader("a2a-extensions", extensions.join()),
+    activate: (extensions) => response.appendHeader(replyHeader, extensions.join()),
     onDelivered(callback) {
       if (!response.destroyed) response.once("finish", callback);
     },

@@ -1,41 +1,34 @@
 import type { FastifyRequest, HTTPMethods } from "fastify";
-import { ERROR_MAPPINGS, invalidField } from "../../protocol/errors.ts";
-import { isRecord } from "../../protocol/spelling.ts";
-import type { Metadata } from "../../protocol/types.ts";
+import { ERROR_MAPPINGS } from "../../protocol/errors.ts";
 import { restError } from "../errors.ts";
-import { a2aMethod, type Method } from "../methods.ts";
-import type { Binding, Envelope } from "./binding.ts";
+import { currentMethod } from "../legacy/methods.ts";
+import { LEGACY_ROUTES } from "../legacy/rest.ts";
+import { type Envelope, type Operation, type RestRoute, restRoute } from "./binding.ts";
 
 const A2A_JSON: string = "application/a2a+json";
-
-export interface RestRoute {
-  verbs: HTTPMethods[];
-  /** In the router's notation, where `::` is a colon. */
-  path: string;
-  binding: Binding;
-}
 
 const TASK: string = "/tasks/:id(^[^:]+)";
 const CONFIGS: string = "/tasks/:taskId/pushNotificationConfigs";
 
-/** The HTTP+JSON binding (§11.3). */
+/** The HTTP+JSON binding (§11.3), and that of A2A 0.3 below `/v1`. */
 export const REST_ROUTES: readonly RestRoute[] = [
-  route(["POST"], "/message::send", a2aMethod("SendMessage")),
-  route(["POST"], "/message::stream", a2aMethod("SendStreamingMessage")),
-  route(["GET"], "/tasks", a2aMethod("ListTasks")),
-  route(["GET"], "/tasks/:id", a2aMethod("GetTask")),
-  route(["POST"], `${TASK}::cancel`, a2aMethod("CancelTask")),
+  route(["POST"], "/message::send", currentMethod("SendMessage")),
+  route(["POST"], "/message::stream", currentMethod("SendStreamingMessage")),
+  route(["GET"], "/tasks", currentMethod("ListTasks")),
+  route(["GET"], "/tasks/:id", currentMethod("GetTask")),
+  route(["POST"], `${TASK}::cancel`, currentMethod("CancelTask")),
   // The specification says POST and its proto says GET.
-  route(["GET", "POST"], `${TASK}::subscribe`, a2aMethod("SubscribeToTask")),
-  route(["POST"], CONFIGS, a2aMethod("CreateTaskPushNotificationConfig")),
-  route(["GET"], CONFIGS, a2aMethod("ListTaskPushNotificationConfigs")),
-  route(["GET"], `${CONFIGS}/:id`, a2aMethod("GetTaskPushNotificationConfig")),
-  route(["DELETE"], `${CONFIGS}/:id`, a2aMethod("DeleteTaskPushNotificationConfig")),
-  route(["GET"], "/extendedAgentCard", a2aMethod("GetExtendedAgentCard")),
+  route(["GET", "POST"], `${TASK}::subscribe`, currentMethod("SubscribeToTask")),
+  route(["POST"], CONFIGS, currentMethod("CreateTaskPushNotificationConfig")),
+  route(["GET"], CONFIGS, currentMethod("ListTaskPushNotificationConfigs")),
+  route(["GET"], `${CONFIGS}/:id`, currentMethod("GetTaskPushNotificationConfig")),
+  route(["DELETE"], `${CONFIGS}/:id`, currentMethod("DeleteTaskPushNotificationConfig")),
+  route(["GET"], "/extendedAgentCard", currentMethod("GetExtendedAgentCard")),
   // Not an A2A method, so it asks for no version.
   route(["POST"], "/tasks/:id/credentials/:name", (service, params, call) =>
     service.supplyCredential(params, call),
   ),
+  ...LEGACY_ROUTES,
 ];
 
 export function restEnvelope({ headers }: FastifyRequest): Envelope {
@@ -53,15 +46,6 @@ export function restEnvelope({ headers }: FastifyRequest): Envelope {
   };
 }
 
-function route(verbs: HTTPMethods[], path: string, method: Method): RestRoute {
-  const decode: Binding["decode"] = (request, body = {}) => {
-    if (!isRecord(body)) throw invalidField("body", "must be a JSON object");
-    // An empty query parameter is one that the client had no value for.
-    const query = Object.entries(request.query as Metadata).filter(([, value]) => value !== "");
-    return {
-      method,
-      params: { ...Object.fromEntries(query), ...body, ...(request.params as Metadata) },
-    };
-  };
-  return { verbs, path, binding: { envelope: restEnvelope, decode } };
+function route(verbs: HTTPMethods[], path: string, method: Operation): RestRoute {
+  return restRoute(verbs, path, method, restEnvelope);
 }

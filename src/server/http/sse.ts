@@ -14,7 +14,7 @@ export interface SseOptions {
 /** Writes a stream as Server-Sent Events, no faster than the client reads. */
 export async function sendEvents(
   response: ServerResponse,
-  stream: EventStream,
+  stream: Pick<EventStream, "next" | "hasEnded" | "mayStartQuiet">,
   { envelope, heartbeatMs, present, describe }: SseOptions,
 ): Promise<void> {
   response.writeHead(200, {
@@ -40,10 +40,14 @@ export async function sendEvents(
       else if (!response.write(frames)) await drained(response);
     }
   } catch (error) {
-    last = `event: error\ndata: ${describe(error)}\n\n`;
+    last = errorEvent(describe(error));
   }
   clearInterval(heartbeat);
   response.end(last);
+}
+
+export function errorEvent(json: string): string {
+  return `event: error\ndata: ${json}\n\n`;
 }
 
 /** Resolves when more can be written, or nothing more ever can. */

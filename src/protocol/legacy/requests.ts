@@ -1,0 +1,115 @@
+/** Sends and push configurations, to and from A2A 0.3. */
+
+import { invalidField } from "../errors.ts";
+import { flag, isRecord, read, strings, wireObject } from "../spelling.ts";
+import type { Metadata, SendMessageRequest, TaskPushNotificationConfig } from "../types.ts";
+import { readObject, writeMessage } from "./events.ts";
+import type { Dialect } from "./version.ts";
+
+const PART_KINDS: readonly unknown[] = ["text", "file", "data"];
+
+const sendFields = wireObject({
+  configuration: wireObject({ blocking: flag.optional() }).optional(),
+});
+
+/** Where a send's configuration holds its webhook. */
+export function webhookField(dialect: Dialect): string {
+  return dialect === "proto" ? "pushNotification" : "pushNotificationConfig";
+}
+
+export function writeSend(request: SendMessageRequest, dialect: Dialect): Metadata {
+  const { taskPushNotificationConfig, returnImmediately, ...others } = request.configuration ?? {};
+  const webhook = taskPushNotificationConfig && writeWebhook(taskPushNotificationConfig);
+  return {
+    message: writeMessage(request.message, dialect),
+    // Always stated, because servers differ on its default.
+    configuration: { ...others, blocking: !returnImmediately, [webhookField(dialect)]: webhook },
+    metadata: request.metadata,
+  };
+}
+
+/** The parameters of a 1.0 send. Only what 1.0 has no place for is checked here. */
+export function readSend(params: Metadata, dialect: Dialect): Metadata {
+  const { configuration } = read(sendFields, params);
+  requireKinds(params.message);
+  // A send blocks unless it says otherwise, but protobuf says `false` by leaving the field out.
+  const blocking = configuration?.blocking ?? !(dialect === "proto" && configuration);
+
+  const given: Metadata = Object(params.configuration);
+  const webhook =
+    given.pushNotificationConfig ??
+    given.pushNotification ??
+    given.push_notification_config ??
+    given.push_notification;
+  return {
+    message: readObject(params.message, dialect),
+    configuration: {
+      ...given,
+      returnImmediately: !blocking,
+      taskPushNotificationConfig: readWebhook(webhook, "configuration.taskPushNotificationConfig."),
+    },
+    metadata: params.metadata,
+  };
+}
+
+export function writePushConfig(config: TaskPushNotificationConfig, dialect: Dialect): Metadata {
+  const { taskId, id = "" } = config;
+  const pushNotificationConfig = writeWebhook(config);
+  return dialect === "proto"
+    ? { name: `tasks/${taskId}/pushNotificationConfigs/${id}`, pushNotificationConfig }
+    : { taskId, pushNotificationConfig };
+}
+
+/** A 1.0 push configuration, unchecked. HTTP+JSON requests may wrap it in `config`. */
+export function readPushConfig(input: unknown): Metadata {
+  const outer: Metadata = Object(input);
+  const config = isRecord(outer.config) ? outer.config : outer;
+  const webhook = readWebhook(config.pushNotificationConfig ?? config.push_notification_config, "");
+  if (!isRecord(webhook)) throw invalidField("pushNotificationConfig", "must be an object");
+
+  const [, taskId, id] = /^tasks\/([^/]+)\/[^/]+\/(.*)$/.exec(`${config.name}`) ?? [];
+  return {
+    ...webhook,
+    taskId: outer.taskId ?? outer.task_id ?? taskId,
+    id: webhook.id || outer.configId || outer.config_id || id,
+  };
+}
+
+function writeWebhook({ id, url, token, authentication }: TaskPushNotificationConfig): Metadata {
+  return {
+    id,
+    url,
+    token,
+    authentication: authentication && {
+      schemes: [authentication.scheme],
+      credentials: authentication.credentials,
+    },
+  };
+}
+
+/** Of the schemes that a receiver accepts, 1.0 keeps one: the first. */
+function readWebhook(input: unknown, path: string): unknown {
+  if (!isRecord(input) || !isRecord(input.authentication)) return input;
+  const { schemes, ...authentication } = input.authentication;
+  const list = strings.safeParse(schemes ?? []).data;
+  if (!list) throw invalidField(`${path}authentication.scheme`, "must be a list of strings");
+  return { ...input, authentication: { scheme: list[0] ?? "", ...authentication } };
+}
+
+/** A `kind` may be left out, as early SDKs did, but one that is given must be true. */
+function requireKinds(message: unknown): void {
+  if (!isRecord(message)) return;
+  if ((message.kind ?? "message") !== "message")
+    throw invalidField("message.kind", 'must be "message"');
+
+  const parts = message.parts ?? message.content;
+  if (!Array.isArray(parts)) return;
+  for (const [index, part] of parts.entries()) {
+    const kind = part?.kind ?? undefined;
+    if (kind === undefined) continue;
+    if (!PART_KINDS.includes(kind))
+      throw invalidField(`message.parts[${index}].kind`, 'must be "text", "file" or "data"');
+    if (part[kind] === undefined)
+      throw invalidField(`message.parts[${index}].${kind}`, "is required");
+  }
+}

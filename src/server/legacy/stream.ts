@@ -1,0 +1,42 @@
+import { writeEvent } from "../../protocol/legacy/events.ts";
+import type { Dialect } from "../../protocol/legacy/version.ts";
+import type { StreamResponse } from "../../protocol/types.ts";
+import { type EventStream, endsSend, type WireEvent } from "../event-stream.ts";
+
+/**
+ * A stream in the spelling of 0.3. Its clients read until `final` and only then answer a question,
+ * so a subscription ends where a send does.
+ */
+export class LegacyStream {
+  hasEnded: boolean = false;
+  readonly mayStartQuiet: boolean;
+  readonly #source: EventStream;
+  readonly #dialect: Dialect;
+
+  constructor(source: EventStream, dialect: Dialect) {
+    this.#source = source;
+    this.#dialect = dialect;
+    this.mayStartQuiet = source.mayStartQuiet;
+  }
+
+  /** As many events as are ready; undefined after the last. */
+  async next(): Promise<WireEvent[] | undefined> {
+    const events = this.hasEnded ? undefined : await this.#source.next();
+    return events?.flatMap((event) => (this.hasEnded ? [] : this.#translate(event)));
+  }
+
+  #translate({ json, generation, state }: WireEvent): WireEvent[] {
+    this.hasEnded = state !== undefined && endsSend(state);
+    const event = JSON.parse(json) as StreamResponse;
+    const events = [event];
+    // A Task cannot say that it is the last.
+    if (this.hasEnded && "task" in event) {
+      const { id: taskId, contextId, status } = event.task;
+      events.push({ statusUpdate: { taskId, contextId, status } });
+    }
+    return events.map((each) => ({
+      json: JSON.stringify(writeEvent(each, this.#dialect, this.hasEnded)),
+      generation,
+    }));
+  }
+}
