@@ -2,17 +2,15 @@ import type { Core } from "../tasks/core.ts";
 import type { Handler } from "../tasks/handler.ts";
 import { parseAnswer } from "./answer.ts";
 import { toParts } from "./content.ts";
+import type { AgentSettings } from "./define.ts";
 import { fileReader, toInput } from "./input.ts";
 import { findSchema } from "./rehearsal.ts";
 import { type Hosted, Run } from "./run.ts";
 import { store } from "./stored-value.ts";
 
-/** An agent as the task machinery sees it. */
-export function createHandler(core: Core, hosted: Hosted): Handler {
-  const { agent, delegate } = hosted;
-  const { name, revision, concurrency, deadline, partialArtifacts, deduplicate, reply } = agent;
-  const reader = fileReader(core.files);
-
+/** An agent's queue, and the policy that its tasks are created under. */
+export function queueOf(agent: AgentSettings): Omit<Handler, "run" | "checkAnswer"> {
+  const { name, revision, concurrency, deadline, partialArtifacts, deduplicate } = agent;
   return {
     agent: name,
     revision,
@@ -20,6 +18,17 @@ export function createHandler(core: Core, hosted: Hosted): Handler {
     deadlineMs: deadline,
     partialArtifacts,
     deduplicate,
+  };
+}
+
+/** An agent as the task machinery sees it. */
+export function createHandler(core: Core, hosted: Hosted): Handler {
+  const { agent, delegate } = hosted;
+  const { reply } = agent;
+  const reader = fileReader(core.files);
+
+  return {
+    ...queueOf(agent),
 
     reply:
       reply &&

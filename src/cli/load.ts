@@ -32,7 +32,11 @@ export class Loader {
   }
 
   agent(file: string): Promise<Agent> {
-    return this.#load(file, "defineAgent", (exported) => defineAgent(exported as Agent));
+    return this.#load(file, "defineAgent", (exported) => {
+      if ("execute" in exported)
+        throw new Error('it must export default fromExecutor(executor, card), from "longhaul/sdk"');
+      return defineAgent(exported as Agent);
+    });
   }
 
   /** The file that was named, or else the one in the working directory, if there is one. */

@@ -52,7 +52,12 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
   }));
   const routes = await findRoutes(core, remotes, settings.gateway);
   const all = [
-    ...own.map((agent) => ({ agent, handler: createHandler(core, { agent, delegate, queues }) })),
+    ...own.map((agent) => ({
+      agent,
+      handler:
+        agent.engine?.createHandler(core, agent) ??
+        createHandler(core, { agent, delegate, queues }),
+    })),
     ...routes.map((route) => ({
       agent: route.agent,
       handler: gatewayHandler(core, () => family, route),
@@ -60,6 +65,7 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
   ];
   const agents = all.map(({ agent }) => agent);
   refuseRepeats(agents);
+  refuseUnguarded(own, settings);
   refuseUnknownAgents(retention, agents);
 
   const handlers = [...all.map(({ handler }) => handler), followerHandler(core, () => family)];
@@ -94,6 +100,17 @@ function refuseRepeats(agents: readonly AgentSettings[]): void {
   throw new LonghaulError("REPEATED_AGENT", `Two agents are named "${repeated.name}"`, {
     hint: "Rename one, or give them different revisions",
   });
+}
+
+/** The middleware that guarded such an agent stayed behind with its old server. */
+function refuseUnguarded(agents: readonly Agent[], settings: Settings): void {
+  const guarded = agents.find(({ engine }) => engine?.needsAuth);
+  if (!guarded || settings.authenticate) return;
+  throw new LonghaulError(
+    "INVALID_OPTION",
+    `The card of "${guarded.name}" requires authentication, and this server has none`,
+    { hint: "Give the server authentication, or take securityRequirements out of the card" },
+  );
 }
 
 /** A misspelt name would leave that agent under the general policy, which may be a shorter one. */

@@ -1,0 +1,2 @@
+export { fromExecutor } from "./agent.ts";
+export type { ExecutorOptions } from "./options.ts";
