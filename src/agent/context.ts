@@ -2,9 +2,11 @@ import { milliseconds } from "../protocol/duration.ts";
 import { requiredId } from "../protocol/spelling.ts";
 import type { Message, TaskState } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
+import { ANSWERER_KEY, type Answerer } from "../tasks/answers.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Operation, Settlement } from "../tasks/checkpoints.ts";
 import type { Past } from "../tasks/handler.ts";
+import type { Opening } from "../tasks/intake.ts";
 import { stopped } from "../tasks/lease.ts";
 import { parseAnswer } from "./answer.ts";
 import { toIncoming, toParts } from "./content.ts";
@@ -23,7 +25,7 @@ import {
 import type { Replay } from "./replay.ts";
 import { type Delegate, Script } from "./script.ts";
 import { restore } from "./stored-value.ts";
-import type { TaskContext } from "./task.ts";
+import type { Answer, TaskContext } from "./task.ts";
 
 export interface Stage {
   task: NewTask;
@@ -46,7 +48,7 @@ const stepFunction: ReturnType<typeof callback> = callback();
 /** The `task` object: each method checks its arguments, then asks the replay for its result. */
 export function createTaskContext(stage: Stage): TaskContext {
   const { task, past, replay, keyring, reader, effects } = stage;
-  const request = past.checkpoints.find((checkpoint) => checkpoint.kind === "request");
+  const request = past.checkpoints.find((each): each is Opening => each.kind === "request");
   let progressCalls = 0;
 
   function refuseInsideStep(call: string, hint: string): void {
@@ -110,6 +112,7 @@ export function createTaskContext(stage: Stage): TaskContext {
     id: task.id,
     contextId: task.contextId,
     caller: JSON.parse(task.caller) as Caller,
+    extensions: request?.extensions ?? [],
     input: toInput(past.input, reader, request?.metadata),
 
     get signal() {
@@ -145,7 +148,9 @@ export function createTaskContext(stage: Stage): TaskContext {
           begin: () => effects.ask({ ...settings, operation: "ask", name, prompt }),
           async finish(settlement) {
             const { message, value } = settlement as Settlement & { kind: "answer" };
-            const answer = toInput(message, reader);
+            const answer: Answer = toInput(message, reader);
+            const answerer = message.metadata?.[ANSWERER_KEY] as Answerer | undefined;
+            if (answerer) answer.answeredBy = answerer;
             if (value) answer.data = storedValue(settlement);
             // The answer was given to code that had no schema for it.
             else if (schema) answer.data = await parseAnswer(schema, answer);

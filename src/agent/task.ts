@@ -4,6 +4,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../protocol/duration.ts";
 import type { Metadata, Part } from "../protocol/types.ts";
 import type { Usage } from "../protocol/usage.ts";
+import type { Answerer } from "../tasks/answers.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Content } from "./content.ts";
 import type { Authorization } from "./credential.ts";
@@ -18,7 +19,10 @@ import type { Input, Turn } from "./input.ts";
 export interface TaskContext {
   readonly id: string;
   readonly contextId: string;
+  /** As they were when they sent the first message, scopes and all, on every run. */
   readonly caller: Caller;
+  /** The URIs of the agent's extensions that the first message activated. */
+  readonly extensions: readonly string[];
   /** The first message. */
   readonly input: Input;
   /** Aborted when the task ends or must stop while this run has it. Parking does not abort it. */
@@ -54,7 +58,7 @@ export interface TaskContext {
     name: string,
     prompt: Content,
     options?: AskOptions<Schema>,
-  ): Promise<Input<StandardSchemaV1.InferOutput<Schema>>>;
+  ): Promise<Answer<StandardSchemaV1.InferOutput<Schema>>>;
 
   /**
    * Parks the task in AUTH_REQUIRED until its owner supplies a credential or answers in words.
@@ -85,6 +89,11 @@ export interface TaskContext {
 
   /** Ends the task as FAILED: the agent tried and broke. The caller is shown the reason. */
   fail(reason: string): never;
+}
+
+export interface Answer<Data = unknown> extends Input<Data> {
+  /** Who answered, if not the task's own caller: an operator, or someone whom the policy let in. */
+  answeredBy?: Answerer;
 }
 
 export interface Step {

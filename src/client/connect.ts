@@ -25,13 +25,14 @@ export async function connect(
   const found = await findCard(address, http);
   const { endpoint, binding } = chooseEndpoint(found, http.settings);
 
+  const transport = await binding.open(endpoint, http, found);
   const host = hostOf(endpoint);
-  if (http.settings.credentials && !http.trusts(host)) {
+  if (http.settings.credentials && !(transport.isTrusted ?? http.trusts(host))) {
     const problem = `Credentials are for ${address.origin}, and are not sent to ${host.origin}`;
     found.warnings.push(`${problem}, where the card points. To send them, set trustedOrigins`);
   }
 
-  const calls = new Calls(endpoint, await binding.open(endpoint, http), http);
+  const calls = new Calls(endpoint, transport, http);
   return new RemoteAgent({ url: address.href, found, endpoint, calls, http });
 }
 

@@ -38,9 +38,11 @@ export interface ClientOptions extends Partial<Timing<Duration>> {
   trustedOrigins?: string[];
   /** Use this binding, such as `"HTTP+JSON"`, whatever order the card lists them in. */
   binding?: string;
+  /** Speak only this version of A2A. By default 1.0, or 0.3 to an agent that offers nothing newer. */
+  protocolVersion?: "1.0" | "0.3";
   /** Where to call the agent, if its card has that wrong. Credentials go there too. */
   interfaceUrl?: string;
-  /** More bindings, beside JSON-RPC and HTTP+JSON of A2A 1.0. */
+  /** More bindings, beside JSON-RPC, HTTP+JSON and gRPC. */
   bindings?: Binding[];
   /** False to poll even an agent that streams. */
   stream?: boolean;
@@ -52,6 +54,7 @@ export interface ClientOptions extends Partial<Timing<Duration>> {
   maxEventBytes?: number;
   /** One response, and all that one task has sent. Default 256 MiB. */
   maxTaskBytes?: number;
+  /** gRPC does not use it, so with one given gRPC goes only to a trusted host. */
   fetch?: typeof fetch;
   /** Aborts connecting. Later calls take signals of their own. */
   signal?: AbortSignal;
@@ -83,6 +86,7 @@ const settingsSchema: z.ZodType<Settings> = z.strictObject({
     .optional(),
   trustedOrigins: z.array(z.string()).optional(),
   binding: z.string().optional(),
+  protocolVersion: z.enum(["1.0", "0.3"]).optional(),
   interfaceUrl: z.string().optional(),
   bindings: z.array(z.custom<Binding>()).optional(),
   stream: z.boolean().optional(),

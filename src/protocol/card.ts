@@ -4,6 +4,8 @@ import type { Metadata } from "./types.ts";
 
 export const PROTOCOL_VERSION: string = "1.0";
 export const CARD_PATH: string = "/.well-known/agent-card.json";
+/** Where a Longhaul server publishes the keys that sign its cards. */
+export const CARD_KEYS_PATH: string = "/.well-known/card-keys.json";
 
 export interface AgentInterface {
   url: string;
@@ -41,6 +43,13 @@ export interface AgentProvider {
   url: string;
 }
 
+/** A JWS without its payload, which is the card (§8.4.2). */
+export interface CardSignature {
+  protected: string;
+  signature: string;
+  header?: Metadata;
+}
+
 export interface AgentCard {
   name: string;
   description: string;
@@ -55,4 +64,5 @@ export interface AgentCard {
   iconUrl?: string;
   securitySchemes?: Record<string, Metadata>;
   securityRequirements?: Metadata[];
+  signatures?: CardSignature[];
 }

@@ -74,6 +74,8 @@ export interface ProtocolErrorDetails extends ErrorDetails {
   taskId?: string;
   /** Seconds to wait before trying again, if the error is retryable. Default 1. */
   retryAfterSeconds?: number;
+  /** The `WWW-Authenticate` of a refusal for want of credentials or a scope. */
+  challenge?: string;
 }
 
 /** An error whose text is meant for the caller. */
@@ -83,12 +85,14 @@ export class ProtocolError extends LonghaulError {
   readonly field: string | undefined;
   readonly taskId: string | undefined;
   readonly retryAfterSeconds: number;
+  readonly challenge: string | undefined;
 
   constructor(code: ProtocolErrorCode, message: string, details: ProtocolErrorDetails = {}) {
     super(code, message, details);
     this.field = details.field;
     this.taskId = details.taskId;
     this.retryAfterSeconds = details.retryAfterSeconds ?? 1;
+    this.challenge = details.challenge;
   }
 
   /** The same request may succeed later. */

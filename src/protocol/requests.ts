@@ -22,6 +22,16 @@ import type {
   TaskPushNotificationConfig,
 } from "./types.ts";
 
+const MAX_TENANT_LENGTH: number = 128;
+
+export const tenantName: z.ZodString = requiredId.max(
+  MAX_TENANT_LENGTH,
+  `is longer than the limit of ${MAX_TENANT_LENGTH} characters`,
+);
+
+/** What a request of any method may have. */
+export const tenantRequest: z.ZodType<{ tenant: string }> = wireObject({ tenant: tenantName });
+
 export const pushConfig: z.ZodType<TaskPushNotificationConfig> = wireObject({
   url: z.string(),
   id: optionalId,

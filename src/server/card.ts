@@ -10,6 +10,7 @@ import {
 import { JWKS_PATH } from "../push/keys.ts";
 import { DEDUPLICATION_WINDOW_MS } from "../tasks/deduplication.ts";
 import { policiesFor, type RetentionPolicy } from "../tasks/retention.ts";
+import type { Scheme } from "./auth/scheme.ts";
 import type { Settings } from "./options.ts";
 
 const REPLAY: AgentExtension = {
@@ -48,7 +49,7 @@ export function agentCard(
     capabilities: {
       streaming: true,
       pushNotifications: true,
-      extendedAgentCard: false,
+      extendedAgentCard: settings.extendedCard !== undefined,
       extensions: [
         REPLAY,
         ...(agent.deduplicate ? [DEDUPLICATION] : []),
@@ -68,6 +69,24 @@ export function agentCard(
     skills: agent.skills?.length
       ? agent.skills.map(({ needsApproval: _, ...skill }) => skill)
       : [{ id: name, name, description, tags: [name] }],
+    ...security(settings.authenticate ?? []),
+    ...agent.engine?.card,
+  };
+}
+
+/** Any one scheme will do, so each is a requirement of its own. */
+function security(
+  schemes: readonly Scheme[],
+): Pick<AgentCard, "securitySchemes" | "securityRequirements"> {
+  const declared = schemes.filter(({ declaration }) => declaration);
+  if (declared.length === 0) return {};
+  return {
+    securitySchemes: Object.fromEntries(
+      declared.map(({ name, declaration = {} }) => [name, declaration]),
+    ),
+    securityRequirements: declared.map(({ name, scopes = [] }) => ({
+      schemes: { [name]: { list: scopes } },
+    })),
   };
 }
 

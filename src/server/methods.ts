@@ -31,11 +31,7 @@ const METHODS: ReadonlyMap<string, Method> = new Map<string, Method>([
     "DeleteTaskPushNotificationConfig",
     (service, params, call) => service.deletePushConfig(params, call),
   ],
-  [
-    "GetExtendedAgentCard",
-    () =>
-      Promise.reject(new ProtocolError("UNSUPPORTED_OPERATION", "This agent has no extended card")),
-  ],
+  ["GetExtendedAgentCard", (service, params, call) => service.getExtendedCard(params, call)],
 ]);
 
 export function a2aMethod(name: string): Method {

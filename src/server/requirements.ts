@@ -31,6 +31,11 @@ export function requireExtensions(agent: AgentSettings, requested: readonly stri
   );
 }
 
+/** The agent's extensions that were asked for. Any other is ignored (§4.6.3). */
+export function activeExtensions(agent: AgentSettings, requested: readonly string[]): string[] {
+  return agent.extensions?.map(({ uri }) => uri).filter((uri) => requested.includes(uri)) ?? [];
+}
+
 /** A message is stored, and streamed, inside one event. */
 export function requireSize(limits: Limits, message: Message): void {
   if (!exceeds(JSON.stringify(message), limits.eventBytes)) return;

@@ -1,10 +1,11 @@
 import type { z } from "zod";
 import type { AgentSettings } from "../agent/define.ts";
+import type { AgentCard } from "../protocol/card.ts";
 import { invalidField, ProtocolError } from "../protocol/errors.ts";
 import { GAP_KEY, REPLAY_EXTENSION } from "../protocol/extensions.ts";
 import { limitHistory, TaskReducer } from "../protocol/reducer.ts";
 import * as requests from "../protocol/requests.ts";
-import { read } from "../protocol/spelling.ts";
+import { isRecord, read } from "../protocol/spelling.ts";
 import { isInterrupted, isTerminal } from "../protocol/states.ts";
 import type {
   ListTasksResponse,
@@ -16,7 +17,7 @@ import type {
 } from "../protocol/types.ts";
 import type { ConfigPage, Configs } from "../push/configs.ts";
 import type { TaskRow } from "../store/rows.ts";
-import { findTask } from "../tasks/caller.ts";
+import { findTask, inTenant } from "../tasks/caller.ts";
 import { discardsPartialArtifacts, parseEvent } from "../tasks/events.ts";
 import type { Handler } from "../tasks/handler.ts";
 import type { Admission, Intake } from "../tasks/intake.ts";
@@ -25,12 +26,18 @@ import { readSnapshot, type TaskAt } from "../tasks/reading.ts";
 import { type Runtime, shuttingDown } from "../tasks/runtime.ts";
 import type { Subscription } from "../tasks/subscription.ts";
 import { traceHeaders } from "../tasks/tracing.ts";
-import type { Auth } from "./auth/auth.ts";
+import { type Auth, credentialsExpired } from "./auth/auth.ts";
+import type { TaskAction } from "./auth/policy.ts";
 import { awaitBareReply } from "./bare-reply.ts";
 import type { Call } from "./call.ts";
 import type { Cards } from "./cards.ts";
 import { EventStream, endsSend, type WireEvent, wireEvent } from "./event-stream.ts";
-import { requireExtensions, requireInputModes, requireSize } from "./requirements.ts";
+import {
+  activeExtensions,
+  requireExtensions,
+  requireInputModes,
+  requireSize,
+} from "./requirements.ts";
 
 /** What the services of one server share. */
 export interface ServiceParts {
@@ -40,32 +47,52 @@ export interface ServiceParts {
   cards: Cards;
 }
 
+/** What a send came to, and the call as it goes on from there. */
+type Admitted = Admission & { call: Call };
+
+/** How a send's task is followed. */
+interface Following {
+  endsAt: (state: TaskState) => boolean;
+  historyLength?: number;
+  /** When to stop, because the caller's credentials have run out. */
+  expiresAt?: number;
+}
+
 /** One agent's A2A operations. Bindings only carry parameters to it and results back. */
 export class Service {
   readonly agent: AgentSettings;
   readonly #runtime: Runtime;
   readonly #configs: Configs;
+  readonly #auth: Auth;
+  readonly #cards: Cards;
   readonly #handler: Handler;
   readonly #intake: Intake;
   readonly #sendRequest: z.ZodType<SendMessageRequest>;
 
-  constructor({ runtime, configs }: ServiceParts, agent: AgentSettings, handler: Handler) {
+  constructor(
+    { runtime, configs, auth, cards }: ServiceParts,
+    agent: AgentSettings,
+    handler: Handler,
+  ) {
     this.agent = agent;
     this.#runtime = runtime;
     this.#configs = configs;
+    this.#auth = auth;
+    this.#cards = cards;
     this.#handler = handler;
     this.#intake = runtime.intake(handler);
     this.#sendRequest = requests.sendMessageRequest(runtime.core.limits.messageParts);
   }
 
-  async sendMessage(params: unknown, call: Call): Promise<SendMessageResponse> {
+  async sendMessage(params: unknown, arrived: Call): Promise<SendMessageResponse> {
+    const call = this.#enter(params, arrived);
     const request = read(this.#sendRequest, params);
     const { historyLength, returnImmediately } = request.configuration ?? {};
     const admission = await this.#admit("SendMessage", request, call);
     if (admission.kind === "reply") return { message: admission.message };
 
     const isOver = (state: TaskState): boolean => isTerminal(state) || isInterrupted(state);
-    const stream = await this.#follow(admission, call, isOver);
+    const stream = await this.#follow(admission, { endsAt: isOver });
     const reducer = new TaskReducer();
     do {
       const events = await stream.next();
@@ -76,16 +103,22 @@ export class Service {
     return { task: limitHistory(reducer.task(), historyLength) };
   }
 
-  async sendStreamingMessage(params: unknown, call: Call): Promise<EventStream> {
+  async sendStreamingMessage(params: unknown, arrived: Call): Promise<EventStream> {
+    const call = this.#enter(params, arrived);
     const request = read(this.#sendRequest, params);
     const admission = await this.#admit("SendStreamingMessage", request, call);
     if (admission.kind === "reply")
       return new EventStream([wireEvent({ message: admission.message })]);
-    return this.#follow(admission, call, endsSend, request.configuration?.historyLength);
+    return this.#follow(admission, {
+      endsAt: endsSend,
+      historyLength: request.configuration?.historyLength,
+      expiresAt: call.principal.expiresAt,
+    });
   }
 
-  async subscribeToTask(params: unknown, call: Call): Promise<EventStream> {
-    const task = await this.#find(read(requests.subscribeToTaskRequest, params).id, call);
+  async subscribeToTask(params: unknown, arrived: Call): Promise<EventStream> {
+    const call = this.#enter(params, arrived);
+    const task = await this.#find(read(requests.subscribeToTaskRequest, params).id, call, "read");
     const cursor = call.extensions.includes(REPLAY_EXTENSION) ? call.cursor : undefined;
     const after = cursor !== undefined && /^\d+$/.test(cursor) ? Number(cursor) : Infinity;
 
@@ -104,6 +137,7 @@ export class Service {
 
     const canReplay = after <= task.generation;
     const subscription = this.#subscribe(task.id, canReplay ? after : task.generation, call);
+    this.#expire(subscription, task.id, call, call.principal.expiresAt);
     const head: WireEvent[] = [];
     if (!canReplay) {
       const snapshot = await this.#snapshot(task);
@@ -111,18 +145,21 @@ export class Service {
       head.push(wireEvent({ task: snapshot }, task.generation));
     }
 
-    const stream = this.#receipted(task.id, new EventStream(head, subscription), call);
+    const stream = this.#receipted(task.id, new EventStream(head, subscription), about(task, call));
     if (cursor !== undefined) call.activate([REPLAY_EXTENSION]);
     stream.mayStartQuiet = canReplay;
     return stream;
   }
 
-  async getTask(params: unknown, call: Call): Promise<Task> {
+  async getTask(params: unknown, arrived: Call): Promise<Task> {
+    const call = this.#enter(params, arrived);
     const { id, historyLength } = read(requests.getTaskRequest, params);
-    return this.#delivered(await this.#snapshot(await this.#find(id, call), historyLength), call);
+    const task = await this.#find(id, call, "read");
+    return this.#delivered(await this.#snapshot(task, historyLength), about(task, call));
   }
 
-  async listTasks(params: unknown, call: Call): Promise<ListTasksResponse> {
+  async listTasks(params: unknown, arrived: Call): Promise<ListTasksResponse> {
+    const call = this.#enter(params, arrived);
     const request = read(requests.listTasksRequest, params);
     const { isStranger, owner } = call.principal;
     const scope = isStranger ? undefined : { owner, agent: this.agent.name };
@@ -131,21 +168,24 @@ export class Service {
     return page;
   }
 
-  async cancelTask(params: unknown, call: Call): Promise<Task> {
+  async cancelTask(params: unknown, arrived: Call): Promise<Task> {
+    const call = this.#enter(params, arrived);
     const { id, metadata } = read(requests.cancelTaskRequest, params);
     const reason = typeof metadata?.reason === "string" ? metadata.reason : undefined;
-    const task = await this.#find(id, call);
+    const task = await this.#find(id, call, "cancel");
     const cancelled = await this.#runtime.endings.cancel(task, call.principal.caller.id, reason);
-    return this.#delivered(await this.#snapshot(cancelled), call);
+    return this.#delivered(await this.#snapshot(cancelled), about(task, call));
   }
 
-  async supplyCredential(params: unknown, { principal }: Call): Promise<Task> {
+  async supplyCredential(params: unknown, arrived: Call): Promise<Task> {
+    const { principal } = this.#enter(params, arrived);
     const request = read(requests.supplyCredentialRequest, params);
     const { answers } = this.#runtime;
     return this.#snapshot(await answers.supplyCredential(this.agent.name, principal, request));
   }
 
-  async createPushConfig(params: unknown, call: Call): Promise<TaskPushNotificationConfig> {
+  async createPushConfig(params: unknown, arrived: Call): Promise<TaskPushNotificationConfig> {
+    const call = this.#enter(params, arrived);
     const config = read(requests.pushConfig, params);
     if (!config.taskId) throw invalidField("taskId", "is required");
     const task = await this.#find(config.taskId, call);
@@ -155,26 +195,43 @@ export class Service {
     });
   }
 
-  async getPushConfig(params: unknown, call: Call): Promise<TaskPushNotificationConfig> {
+  async getPushConfig(params: unknown, arrived: Call): Promise<TaskPushNotificationConfig> {
+    const call = this.#enter(params, arrived);
     const { taskId, id } = read(requests.pushConfigRequest, params);
     await this.#find(taskId, call);
     return this.#configs.get(taskId, id);
   }
 
-  async listPushConfigs(params: unknown, call: Call): Promise<ConfigPage> {
+  async listPushConfigs(params: unknown, arrived: Call): Promise<ConfigPage> {
+    const call = this.#enter(params, arrived);
     const request = read(requests.listPushConfigsRequest, params);
     await this.#find(request.taskId, call);
     return this.#configs.list(request);
   }
 
-  async deletePushConfig(params: unknown, call: Call): Promise<object> {
+  async deletePushConfig(params: unknown, arrived: Call): Promise<object> {
+    const call = this.#enter(params, arrived);
     const { taskId, id } = read(requests.pushConfigRequest, params);
     await this.#find(taskId, call);
     await this.#configs.delete(taskId, id);
     return {};
   }
 
-  async #admit(method: string, request: SendMessageRequest, call: Call): Promise<Admission> {
+  async getExtendedCard(params: unknown, arrived: Call): Promise<AgentCard> {
+    return this.#cards.extendedCard(this.agent, this.#enter(params, arrived), this.#auth.signer);
+  }
+
+  /** What every operation starts with: it names the extensions in force, and enters the tenant. */
+  #enter(params: unknown, call: Call): Call {
+    const active = activeExtensions(this.agent, call.extensions);
+    if (active.length > 0) call.activate(active);
+
+    if (!isRecord(params) || (params.tenant ?? "") === "") return call;
+    const { tenant } = read(requests.tenantRequest, params);
+    return { ...call, principal: inTenant(call.principal, tenant) };
+  }
+
+  async #admit(method: string, request: SendMessageRequest, call: Call): Promise<Admitted> {
     if (this.#runtime.isStopping) throw shuttingDown();
     requireExtensions(this.agent, call.extensions);
     requireSize(this.#runtime.core.limits, request.message);
@@ -182,24 +239,23 @@ export class Service {
 
     const { taskId } = request.message;
     const config = request.configuration?.taskPushNotificationConfig;
-    // Found first, so that nobody learns how many webhooks another caller's task has.
-    const known = config && taskId ? await this.#find(taskId, call) : {};
+    // Found first, so that nobody learns how many webhooks another caller's task has. Those are
+    // its owner's alone, and so is an answer that brings one.
+    const known = taskId
+      ? await this.#find(taskId, call, config ? undefined : "answer")
+      : undefined;
     const webhook =
       config &&
       (await this.#configs.inline(taskId, config, {
-        traceparent: traceHeaders(known).traceparent,
+        traceparent: traceHeaders(known ?? {}).traceparent,
         version: call.version,
       }));
 
-    if (taskId) {
-      const task = await this.#runtime.answers.answer(
-        this.#handler,
-        call.principal,
-        taskId,
-        request,
-        webhook?.(taskId),
-      );
-      return { kind: "task", task };
+    const { principal } = call;
+    if (known) {
+      const reply = { principal, request, envelope: call, webhook: webhook?.(known.id) };
+      const task = await this.#runtime.answers.answer(this.#handler, known, reply);
+      return { kind: "task", task, call: about(known, call) };
     }
 
     requireInputModes(this.agent, request.message);
@@ -208,35 +264,38 @@ export class Service {
       call.onClose(() => controller.abort());
       return controller.signal;
     };
-    const admission = await this.#intake.admit(call.principal, request, {
+    const admission = await this.#intake.admit(principal, request, {
       method,
       trace: call.trace,
       hangUp,
       webhook,
+      envelope: call,
+      activated: activeExtensions(this.agent, call.extensions),
+      liveTaskLimit: this.#auth.liveTaskLimit(principal),
     });
-    if (admission.kind === "reply" || !this.#handler.mayTurnOutBare) return admission;
+    if (admission.kind === "reply" || !this.#handler.mayTurnOutBare) return { ...admission, call };
 
     call.onClose(() => admission.subscription?.close());
     const message = await awaitBareReply(this.#runtime.core, admission.task.id);
     if (message) call.onDelivered(() => this.#runtime.retention.received(admission.task.id));
-    return message ? { kind: "reply", message } : admission;
+    return message ? { kind: "reply", message, call } : { ...admission, call };
   }
 
   /** The task as the send left it, then each later event. */
   async #follow(
-    { task, subscription }: Admission & { kind: "task" },
-    call: Call,
-    endsAt: (state: TaskState) => boolean,
-    historyLength?: number,
+    { task, subscription, call }: Admitted & { kind: "task" },
+    { endsAt, historyLength, expiresAt }: Following,
   ): Promise<EventStream> {
     // A new task's first event is its snapshot, so nothing has to be read back.
     if (subscription && historyLength === undefined) {
       call.onClose(() => subscription.close());
+      this.#expire(subscription, task.id, call, expiresAt);
       return this.#receipted(task.id, new EventStream([], subscription, endsAt), call);
     }
 
     subscription?.close();
     const rest = this.#subscribe(task.id, task.generation, call);
+    this.#expire(rest, task.id, call, expiresAt);
     const snapshot = await this.#snapshot(task, historyLength);
     const head = [wireEvent({ task: snapshot }, task.generation)];
     return this.#receipted(task.id, new EventStream(head, rest, endsAt), call);
@@ -248,6 +307,15 @@ export class Service {
     subscription.fallBehind();
     call.onClose(() => subscription.close());
     return subscription;
+  }
+
+  /** A stream may last for days, and must not outlast the credentials that opened it. */
+  #expire(subscription: Subscription, taskId: string, call: Call, at: number | undefined): void {
+    if (at === undefined) return;
+    const { clock } = this.#runtime.core;
+    call.onClose(
+      clock.after(at - clock.now(), () => subscription.close(credentialsExpired(taskId))),
+    );
   }
 
   /** Retention waits until a caller has been sent the finished task. */
@@ -265,11 +333,18 @@ export class Service {
     return stream;
   }
 
-  #find(id: string, call: Call): Promise<TaskRow> {
-    return findTask(this.#runtime.core, call.principal, this.agent.name, id);
+  /** With no action, only the task's own caller finds it. */
+  #find(id: string, { principal }: Call, action?: TaskAction): Promise<TaskRow> {
+    const sharing = action && this.#auth.sharing(principal, action);
+    return findTask(this.#runtime.core, principal, this.agent.name, id, sharing);
   }
 
   async #snapshot(at: TaskAt, historyLength?: number): Promise<Task> {
     return limitHistory((await readSnapshot(this.#runtime.core, at)).task, historyLength);
   }
+}
+
+/** What anyone else is sent has not reached the task's own caller, so retention must not count it. */
+function about(task: TaskRow, call: Call): Call {
+  return task.owner === call.principal.owner ? call : { ...call, onDelivered: () => {} };
 }

@@ -1,3 +1,4 @@
+import { AccountQueries } from "./accounts.ts";
 import { ActionQueries } from "./actions.ts";
 import type { Adapter, Hints } from "./adapter.ts";
 import { BlobQueries } from "./blobs/catalogue.ts";
@@ -32,6 +33,7 @@ export class Store {
   readonly survey: SurveyQueries;
   readonly statistics: StatisticQueries;
   readonly actions: ActionQueries;
+  readonly accounts: AccountQueries;
   readonly hints: Hints | undefined;
   readonly #adapter: Adapter;
 
@@ -50,6 +52,7 @@ export class Store {
     this.survey = new SurveyQueries(adapter);
     this.statistics = new StatisticQueries(adapter);
     this.actions = new ActionQueries(adapter);
+    this.accounts = new AccountQueries(adapter);
     this.hints = adapter.hints;
     this.#adapter = adapter;
   }

@@ -1,20 +1,33 @@
-import { invalidField, ProtocolError, REDACTED } from "../protocol/errors.ts";
+import { invalidField, ProtocolError, REDACTED, taskNotFound } from "../protocol/errors.ts";
 import { ANSWER_KEY, QUESTION_KEY } from "../protocol/extensions.ts";
 import type { SupplyCredentialRequest } from "../protocol/requests.ts";
 import { isTerminal } from "../protocol/states.ts";
 import type { Message, SendMessageRequest } from "../protocol/types.ts";
 import { isUuid } from "../protocol/uuid.ts";
 import type { NewWebhook, TaskRow } from "../store/rows.ts";
-import { findTask, type Principal } from "./caller.ts";
+import { type Caller, findTask, type Principal } from "./caller.ts";
 import { secretPlace } from "./checkpoints.ts";
 import type { Write } from "./committer.ts";
 import type { Core } from "./core.ts";
 import { findSend, sendKey } from "./deduplication.ts";
 import { statusEvent } from "./events.ts";
-import type { Handler } from "./handler.ts";
+import type { Envelope, Handler } from "./handler.ts";
 import { type OpenQuestion, openQuestion } from "./question.ts";
 import { readPast, type TaskAt } from "./reading.ts";
 import type { Worker } from "./worker.ts";
+
+/** On an answer that is not from the task's own caller: an `Answerer`. Only the server sets it. */
+export const ANSWERER_KEY: string = "urn:longhaul:answered-by";
+
+export type Answerer = Pick<Caller, "id" | "scheme">;
+
+/** A message that names a task, and what came with it. */
+export interface Reply {
+  principal: Principal;
+  request: SendMessageRequest;
+  envelope: Envelope;
+  webhook?: NewWebhook;
+}
 
 /** What an answer commits, and the form of it that the history shows. */
 type Answer = Pick<Write, "checkpoints" | "secret" | "sendKey" | "webhook"> & { shown?: Message };
@@ -32,32 +45,38 @@ export class Answers {
     this.#worker = worker;
   }
 
-  /** A message that names a task. */
-  async answer(
-    handler: Handler,
-    principal: Principal,
-    taskId: string,
-    request: SendMessageRequest,
-    webhook?: NewWebhook,
-  ): Promise<TaskAt> {
-    const task = await findTask(this.#core, principal, handler.agent, taskId);
+  /** `task` is as it was when the sender was found to be allowed to answer it. */
+  async answer(handler: Handler, task: TaskRow, reply: Reply): Promise<TaskAt> {
+    const { principal, request, envelope, webhook } = reply;
     const { contextId = task.contextId } = request.message;
-    const message: Message = { ...request.message, contextId };
+    const message: Message = attributed({ ...request.message, contextId }, task, principal);
     if (contextId !== task.contextId) {
-      throw invalidField("message.contextId", `is not the context of task ${taskId}`);
+      throw invalidField("message.contextId", `is not the context of task ${task.id}`);
     }
 
     // Looked up after the task was read: a twin that commits later than that fails our condition.
     const key = sendKey(this.#core, handler, principal, request);
     if (!(await findSend(this.#core, key))) {
       const question = this.#answerable(task, message.metadata?.[QUESTION_KEY]);
+      const isSecret = question.operation === "authorize";
+      if (isSecret && task.owner !== principal.owner) {
+        throw refusal(task, `Only the task's own caller can authorize "${question.name}"`);
+      }
+
       const answer = await this.#read(task, question, message);
-      const settled = await this.#settle(task, { ...answer, sendKey: key, webhook });
+      // Metadata beside an authorization may hold a token.
+      const sent = isSecret ? { ...request, metadata: undefined } : request;
+      const checkpoints = [
+        ...(answer.checkpoints ?? []),
+        ...(handler.keep?.(sent, envelope) ?? []),
+      ];
+      const settled = await this.#settle(task, { ...answer, checkpoints, sendKey: key, webhook });
       if (settled) return settled;
       if (!(await findSend(this.#core, key))) throw noLongerOpen(task, question.name);
     }
 
-    const current = await findTask(this.#core, principal, handler.agent, taskId);
+    const current = await this.#core.store.tasks.get(task.id);
+    if (!current) throw taskNotFound(task.id);
     // With a hard-coded id, this may be a new "yes" to a new question. Guessing either way is unsafe.
     if (current.question !== null && !isUuid(message.messageId)) {
       const hint = "To answer the question that is open now, use a new messageId";
@@ -143,6 +162,17 @@ export class Answers {
     this.#worker.wake();
     return { id: task.id, generation: outcome.generation };
   }
+}
+
+/** Names the sender of an answer, unless the task is theirs. What they say of that is dropped. */
+function attributed(message: Message, task: TaskRow, principal: Principal): Message {
+  const isOwner = task.owner === principal.owner && !principal.isOperator;
+  if (isOwner && message.metadata?.[ANSWERER_KEY] === undefined) return message;
+
+  const { [ANSWERER_KEY]: _, ...metadata } = message.metadata ?? {};
+  const { id, scheme } = principal.caller;
+  if (!isOwner) metadata[ANSWERER_KEY] = { id, scheme } satisfies Answerer;
+  return { ...message, metadata };
 }
 
 function refusal(task: TaskRow, message: string, hint?: string): ProtocolError {

@@ -2,7 +2,7 @@ import { canonicalJson } from "../protocol/json.ts";
 import type { SendMessageRequest } from "../protocol/types.ts";
 import { isUuid } from "../protocol/uuid.ts";
 import type { SendRow } from "../store/rows.ts";
-import type { Principal } from "./caller.ts";
+import { accountOf, type Principal } from "./caller.ts";
 import type { Environment } from "./core.ts";
 import type { Handler } from "./handler.ts";
 
@@ -19,7 +19,8 @@ export function sendKey(
 ): string | undefined {
   const { messageId, taskId, contextId, parts } = message;
   // Many clients hard-code the id, and two anonymous people may well both send "1" and "hello".
-  if (!handler.deduplicate || (!owner && !taskId && !isUuid(messageId))) return undefined;
+  if (!handler.deduplicate || (!accountOf({ owner }) && !taskId && !isUuid(messageId)))
+    return undefined;
 
   // A task fixes its context, so an answer is the same with or without naming it.
   const context = taskId ? undefined : contextId;

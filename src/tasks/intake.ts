@@ -4,16 +4,17 @@ import { lineageOf } from "../protocol/lineage.ts";
 import type { Message, SendMessageRequest } from "../protocol/types.ts";
 import type { NewTask, NewWebhook } from "../store/rows.ts";
 import { Backlog } from "./backlog.ts";
-import type { Principal } from "./caller.ts";
+import { accountOf, type Principal } from "./caller.ts";
 import type { Checkpoint } from "./checkpoints.ts";
 import type { Write } from "./committer.ts";
 import type { Core } from "./core.ts";
 import { findSend, sendKey } from "./deduplication.ts";
 import type { Endings } from "./endings.ts";
 import { statusEvent, submittedEvent } from "./events.ts";
-import type { Handler } from "./handler.ts";
+import type { Envelope, Handler } from "./handler.ts";
 import { isIssuedContextId, newContextId, newId } from "./ids.ts";
 import type { LeasedTask } from "./lease.ts";
+import { LiveTasks } from "./live-tasks.ts";
 import type { TaskAt } from "./reading.ts";
 import type { Subscription } from "./subscription.ts";
 import { anchor, type TraceHeaders, traceHeaders } from "./tracing.ts";
@@ -42,7 +43,15 @@ export interface Arrival {
   /** Asked for only if the agent has a `reply`. */
   hangUp(): AbortSignal;
   webhook?: InlineWebhook;
+  envelope: Envelope;
+  /** The agent's extensions that the request asked for. */
+  activated: readonly string[];
+  /** How many unfinished tasks of this agent the caller may have. */
+  liveTaskLimit: number;
 }
+
+/** The checkpoint of a task's first message. */
+export type Opening = Checkpoint & { kind: "request"; extensions?: string[] };
 
 interface Send {
   /** Of the task or reply that it will become. */
@@ -61,6 +70,7 @@ export class Intake {
   readonly #endings: Endings;
   readonly #handler: Handler;
   readonly #backlog: Backlog;
+  readonly #liveTasks: LiveTasks;
   readonly #replying: Map<string, Promise<unknown>> = new Map();
 
   constructor(core: Core, worker: Worker, endings: Endings, handler: Handler) {
@@ -69,6 +79,7 @@ export class Intake {
     this.#endings = endings;
     this.#handler = handler;
     this.#backlog = new Backlog(core, handler);
+    this.#liveTasks = new LiveTasks(core, handler.agent);
   }
 
   async admit(
@@ -112,11 +123,9 @@ export class Intake {
 
   async #reply(send: Send, signal: AbortSignal): Promise<Admission | undefined> {
     const { id, principal, request, contextId, key } = send;
-    const parts = await this.#handler.reply?.(request, {
-      caller: principal.caller,
-      contextId,
-      signal,
-    });
+    const { caller } = principal;
+    const context = { caller, contextId, signal, extensions: send.arrival.activated };
+    const parts = await this.#handler.reply?.(request, context);
     if (!parts) return this.#create(send);
 
     const { files } = this.#core;
@@ -144,6 +153,22 @@ export class Intake {
 
   /** Undefined if the send is a repeat. */
   async #create(send: Send): Promise<Admission | undefined> {
+    const { liveTaskLimit } = send.arrival;
+    if (liveTaskLimit === Infinity) return this.#absorb(send);
+
+    const account = accountOf(send.principal);
+    try {
+      return await this.#liveTasks.admit(account, liveTaskLimit, () => this.#absorb(send));
+    } catch (error) {
+      // A repeat adds no task, and may well be of the send that reached the limit.
+      const isRefusal = (error as ProtocolError).code === "OVERLOADED";
+      const original = isRefusal && (await this.#original(send.key));
+      if (original) return original;
+      throw error;
+    }
+  }
+
+  async #absorb(send: Send): Promise<Admission | undefined> {
     const { files } = this.#core;
     const { message } = send.request;
     if (files.areInline(message.parts)) return this.#enqueue(send);
@@ -174,14 +199,13 @@ export class Intake {
 
   async #commitTask(send: Send, hasSlot: boolean): Promise<Admission | undefined> {
     const { committer, feeds } = this.#core;
-    const { metadata } = send.request;
-    const { method, trace } = send.arrival;
+    const { method, trace, envelope } = send.arrival;
     const task = this.#newTask(send);
     const { span, stored } = anchor(method, task, trace, { "a2a.method.name": method });
     task.trace = stored;
     const ids = { taskId: task.id, contextId: task.contextId };
     const input: Message = Object.assign({}, send.request.message, ids);
-    const checkpoints: Checkpoint[] = metadata ? [{ kind: "request", metadata }] : [];
+    const checkpoints = this.#handler.keep?.(send.request, envelope) ?? requestOf(send);
 
     const events = [submittedEvent(task, input)];
     if (hasSlot) events.push(statusEvent(task, "TASK_STATE_WORKING", task.createdAt));
@@ -257,4 +281,10 @@ export class Intake {
     }
     throw taskNotFound(send.targetId);
   }
+}
+
+/** What came beside the first message, for every run of its task. */
+function requestOf({ request: { metadata }, arrival: { activated } }: Send): Opening[] {
+  const extensions = activated.length > 0 ? [...activated] : undefined;
+  return metadata || extensions ? [{ kind: "request", metadata: metadata ?? {}, extensions }] : [];
 }

@@ -1,9 +1,22 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { ProtocolError } from "../../protocol/errors.ts";
+import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import { tenantName } from "../../protocol/requests.ts";
 import { requiredId } from "../../protocol/spelling.ts";
-import { anonymous, type Principal } from "../../tasks/caller.ts";
+import {
+  anonymous,
+  type Caller,
+  ownerOf,
+  type Principal,
+  type Sharing,
+} from "../../tasks/caller.ts";
 import type { Core } from "../../tasks/core.ts";
-import type { AuthSettings } from "./options.ts";
+import { isLoopback } from "../http/gate.ts";
+import type { Settings } from "../options.ts";
+import type { CardSigner } from "./card-signer.ts";
+import type { Allowance } from "./options.ts";
+import { sharing, type TaskAction } from "./policy.ts";
+import { RateLimit } from "./rate-limit.ts";
+import type { Authenticate, Identity, Scheme } from "./scheme.ts";
 
 /** What any binding knows of a request before reading its body. */
 export interface Arrival {
@@ -12,29 +25,120 @@ export interface Arrival {
   isExposed: boolean;
 }
 
-/** Says who a request is from, in the same way on every binding. */
+type OpenScheme = Scheme & { authenticate: Authenticate };
+
+/** Says who a request is from and what they may do, in the same way on every binding. */
 export class Auth {
-  readonly #settings: AuthSettings;
+  /** Proves to callers who the server is, if cards are signed. */
+  readonly signer: CardSigner | undefined;
+  readonly #core: Core;
+  readonly #settings: Settings;
+  readonly #schemes: readonly OpenScheme[];
+  readonly #rate: RateLimit | undefined;
 
-  private constructor(settings: AuthSettings) {
+  private constructor(core: Core, settings: Settings, schemes: OpenScheme[], signer?: CardSigner) {
+    const { callerLimits } = settings;
+    this.signer = signer;
+    this.#core = core;
     this.#settings = settings;
+    this.#schemes = schemes;
+    this.#rate = callerLimits?.requests ? new RateLimit(core.clock, callerLimits.per) : undefined;
   }
 
-  static async open(_core: Core, settings: AuthSettings): Promise<Auth> {
-    return new Auth(settings);
+  static async open(core: Core, settings: Settings): Promise<Auth> {
+    refuseUnsafe(settings);
+    const { authenticate = [], signCards } = settings;
+    const schemes = await Promise.all(
+      authenticate.map(async (scheme) => ({ ...scheme, authenticate: await scheme.open(core) })),
+    );
+    const signer = signCards
+      ? await (await import("./card-signer.ts")).CardSigner.open(core, signCards)
+      : undefined;
+    return new Auth(core, settings, schemes, signer);
   }
 
+  /** Also counts the request against its caller's rate. */
   async identify({ headers, isExposed }: Arrival): Promise<Principal> {
-    const { authenticate } = this.#settings;
-    if (!authenticate) return anonymous(isExposed);
+    const principal =
+      this.#schemes.length > 0 ? await this.#authenticate(headers) : anonymous(isExposed);
+    this.#rate?.spend(
+      principal.owner,
+      allowed(this.#settings.callerLimits?.requests, principal.caller),
+    );
+    return principal;
+  }
 
-    const caller = await authenticate({ headers });
-    if (!caller) throw new ProtocolError("UNAUTHENTICATED", "Credentials are missing or not valid");
-    if (!requiredId.safeParse(caller.id).success) {
-      throw new TypeError(
-        "authenticate must return undefined or a caller whose id is printable text",
-      );
+  /** Undefined if no task is shared. */
+  sharing({ caller }: Principal, action: TaskAction): Sharing | undefined {
+    const { policy } = this.#settings;
+    return policy && sharing(policy, this.#core.log, caller, action);
+  }
+
+  liveTaskLimit({ caller, isOperator }: Principal): number {
+    return isOperator ? Infinity : allowed(this.#settings.callerLimits?.liveTasks, caller);
+  }
+
+  /** For the `WWW-Authenticate` of a refusal that has none of its own. */
+  get challenge(): string {
+    return [...new Set(this.#schemes.map(({ challenge }) => challenge))].join(", ");
+  }
+
+  async #authenticate(headers: IncomingHttpHeaders): Promise<Principal> {
+    for (const scheme of this.#schemes) {
+      const identity = await scheme.authenticate({ headers });
+      if (!identity) continue;
+
+      const principal = principalOf(identity, scheme);
+      if ((principal.expiresAt ?? Infinity) > this.#core.clock.now()) return principal;
+      throw credentialsExpired();
     }
-    return { caller, owner: caller.id, isStranger: false };
+    throw new ProtocolError("UNAUTHENTICATED", "Credentials are missing or not valid", {
+      challenge: this.challenge,
+    });
+  }
+}
+
+export function credentialsExpired(taskId?: string): ProtocolError {
+  return new ProtocolError("UNAUTHENTICATED", "The credentials have expired", {
+    taskId,
+    hint: taskId && "The task goes on: subscribe to it with new ones",
+  });
+}
+
+function principalOf({ expiresAt, ...caller }: Identity, { name, realm }: Scheme): Principal {
+  const { id } = caller;
+  const tenant = typeof caller.tenant === "string" ? caller.tenant : undefined;
+  if (!requiredId.safeParse(id).success) {
+    throw new TypeError(
+      "authenticate must return undefined or a caller whose id is printable text",
+    );
+  }
+  if (tenant !== undefined && !tenantName.safeParse(tenant).success) {
+    throw new TypeError("A caller's tenant must be undefined, or short and printable text");
+  }
+  if (expiresAt !== undefined && typeof expiresAt !== "number") {
+    throw new TypeError("A caller's expiresAt must be undefined, or a number of milliseconds");
+  }
+  if (name) caller.scheme = name;
+  return { caller, owner: ownerOf({ id, tenant }, realm), isStranger: false, expiresAt };
+}
+
+function allowed(allowance: Allowance | undefined, caller: Caller): number {
+  const limit = typeof allowance === "function" ? allowance(caller) : (allowance ?? Infinity);
+  if (limit >= 1) return limit;
+  throw new TypeError("A function in callerLimits must return at least 1, or Infinity");
+}
+
+function refuseUnsafe(settings: Settings): void {
+  const { authenticate, signCards, publicUrl, host } = settings;
+  const option = (["policy", "extendedCard"] as const).find((name) => settings[name]);
+  if (option && !authenticate) {
+    throw new LonghaulError("INVALID_OPTION", `${option} needs callers who can be told apart`, {
+      hint: "Set authenticate too",
+    });
+  }
+  if (signCards && !publicUrl && !isLoopback(host)) {
+    const problem = "signCards would vouch for whatever address a request names as its Host";
+    throw new LonghaulError("INVALID_OPTION", problem, { hint: "Set publicUrl too" });
   }
 }

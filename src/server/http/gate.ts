@@ -25,8 +25,11 @@ export class Gate {
     if (!this.#isLocal) this.#names.add(hostname().toLowerCase());
   }
 
-  /** Refuses what a web page could send: by a name that it has pointed here, or from its own origin. */
-  admit({ headers: { host = "", origin } }: IncomingMessage): void {
+  /**
+   * Refuses what a web page could send: by a name that it has pointed here, or from its own origin,
+   * unless that is one of `invited`.
+   */
+  admit({ headers: { host = "", origin } }: IncomingMessage, invited?: readonly string[]): void {
     const [, ipv6, other] = HOST.exec(host) ?? [];
     const name = (ipv6 ?? other ?? "").toLowerCase();
     const isOurs = this.#names.has(name) || (this.#isLocal ? isLoopback(name) : isIP(name) > 0);
@@ -36,8 +39,11 @@ export class Gate {
       });
     }
 
-    if (origin !== undefined && origin !== `http://${host}` && origin !== this.#publicUrl?.origin) {
-      throw new ProtocolError("FORBIDDEN", "Requests from another Origin are not accepted");
+    if (origin === undefined || invited?.includes(origin)) return;
+    if (origin !== `http://${host}` && origin !== this.#publicUrl?.origin) {
+      throw new ProtocolError("FORBIDDEN", "Requests from another Origin are not accepted", {
+        hint: "To let its pages call the agents, name it in the option cors",
+      });
     }
   }
 

@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
 import type { FastifyInstance, HTTPMethods } from "fastify";
-import { CARD_PATH } from "../../protocol/card.ts";
+import { CARD_KEYS_PATH, CARD_PATH } from "../../protocol/card.ts";
+import { ProtocolError } from "../../protocol/errors.ts";
 import type { Auth } from "../auth/auth.ts";
 import type { Cards } from "../cards.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
 import type { Binding } from "./binding.ts";
+import { allowOrigins } from "./cors.ts";
 import { type Exchange, versionOf } from "./exchange.ts";
 import type { Gate } from "./gate.ts";
 import { jsonRpc } from "./json-rpc.ts";
@@ -20,33 +22,24 @@ export interface Site {
   settings: Settings;
 }
 
+/** Clients from before A2A 0.3 ask at the second. */
+const CARD_PATHS: readonly string[] = [CARD_PATH, "/.well-known/agent.json"];
+
 /** Serves one agent under `prefix`: its card, JSON-RPC at the prefix itself, and HTTP+JSON below it. */
-export function routeAgent(
-  { app, gate, exchange, auth, cards }: Site,
-  prefix: string,
-  service: Service,
-): void {
-  const startedAt = new Date().toUTCString();
+export function routeAgent(site: Site, prefix: string, service: Service): void {
+  if (!prefix) routeRoot(site);
+  routeCard(site, prefix, service);
 
-  app.get(prefix + CARD_PATH, (request, reply) => {
-    gate.admit(request.raw);
-    const card = JSON.stringify(
-      cards.publicCard(service.agent, gate.baseUrl(request.raw), versionOf(request)),
-    );
-    const etag = `"${createHash("sha256").update(card).digest("base64url")}"`;
-    reply.headers({ etag, "last-modified": startedAt, "cache-control": "max-age=60" });
-
-    if (request.headers["if-none-match"]?.includes(etag)) reply.code(304).send();
-    else reply.type("application/json").send(card);
-  });
-
+  const { app, gate, exchange, auth, settings } = site;
   const bind = (method: HTTPMethods[], url: string, binding: Binding): void => {
     app.route({
       method,
       url,
       // Before the body is read, so that a stranger cannot make the server hold one.
-      onRequest: async (request) => {
-        gate.admit(request.raw);
+      onRequest: async (request, reply) => {
+        gate.admit(request.raw, settings.cors);
+        // A shared cache cannot tell that an API key makes the answer private.
+        if (request.method === "GET") reply.header("cache-control", "no-store");
         const arrival = { headers: request.headers, isExposed: gate.isExposed(request.raw) };
         request.setDecorator("principal", await auth.identify(arrival));
       },
@@ -54,11 +47,43 @@ export function routeAgent(
         await exchange.serve(service, binding, request, reply);
         return reply;
       },
-      errorHandler: (error, request, reply) =>
-        exchange.refuse(error, binding.envelope(request), reply),
+      errorHandler: (error: unknown, request, reply) => {
+        if (error instanceof ProtocolError && (error.challenge || error.code === "UNAUTHENTICATED"))
+          reply.header("www-authenticate", error.challenge ?? auth.challenge);
+        exchange.refuse(error, binding.envelope(request), reply);
+      },
     });
   };
 
   bind(["POST"], prefix || "/", jsonRpc);
-  for (const { verbs, path, binding } of REST_ROUTES) bind(verbs, prefix + path, binding);
+  for (const { verbs, path, binding } of REST_ROUTES) {
+    bind(verbs, prefix + path, binding);
+    // A2A 0.3, whose paths these are, has no tenants.
+    if (!path.startsWith("/v1/")) bind(verbs, `${prefix}/:tenant${path}`, binding);
+  }
+}
+
+/** What all the agents share. */
+function routeRoot({ app, auth: { signer }, settings: { cors } }: Site): void {
+  if (cors) allowOrigins(app, cors);
+  if (signer) app.get(CARD_KEYS_PATH, () => signer.published);
+}
+
+function routeCard(site: Site, prefix: string, { agent }: Service): void {
+  const { app, gate, auth, cards, settings } = site;
+  const startedAt = new Date().toUTCString();
+  const vary = settings.cors ? "A2A-Version, Origin" : "A2A-Version";
+
+  for (const path of CARD_PATHS) {
+    app.get(prefix + path, async (request, reply) => {
+      gate.admit(request.raw, settings.cors);
+      const asked = { baseUrl: gate.baseUrl(request.raw), version: versionOf(request) };
+      const card = JSON.stringify(await cards.publicCard(agent, asked, auth.signer));
+      const etag = `"${createHash("sha256").update(card).digest("base64url")}"`;
+      reply.headers({ etag, vary, "last-modified": startedAt, "cache-control": "max-age=60" });
+
+      if (request.headers["if-none-match"]?.includes(etag)) return reply.code(304).send();
+      return reply.type("application/json").send(card);
+    });
+  }
 }

@@ -166,7 +166,8 @@ export class Actions {
       {
         principal: actingFor(owner),
         version: PROTOCOL_VERSION,
-        extensions: service.agent.extensions?.map(({ uri }) => uri) ?? [],
+        extensions:
+          service.agent.extensions?.flatMap(({ uri, required }) => (required ? uri : [])) ?? [],
         baseUrl: "",
         activate: () => {},
         cursor: undefined,
@@ -183,7 +184,7 @@ export class Actions {
 }
 
 function actingFor(owner: string): Principal {
-  return { caller: { id: OPERATOR }, owner, isStranger: false };
+  return { caller: { id: OPERATOR }, owner, isStranger: false, isOperator: true };
 }
 
 function acted({ id, generation }: TaskAt): Acted {

@@ -1,0 +1,67 @@
+import { LRUCache } from "lru-cache";
+import { ProtocolError } from "../protocol/errors.ts";
+import { requestedOwners } from "./caller.ts";
+import type { Environment } from "./core.ts";
+
+/** How soon a node learns of the tasks that other nodes have taken. */
+const RECOUNT_MS: number = 1000;
+const MAX_CALLERS: number = 10_000;
+
+interface Tally {
+  /** The last count, and one for each task that this node has taken since. */
+  size: number;
+  countedAt: number;
+  uncommitted: Set<Promise<unknown>>;
+  counting?: Promise<number>;
+}
+
+/** Bounds each caller's unfinished tasks of one agent, without counting them for every send. */
+export class LiveTasks {
+  readonly #environment: Environment;
+  readonly #agent: string;
+  #tallies: LRUCache<string, Tally> | undefined;
+
+  constructor(environment: Environment, agent: string) {
+    this.#environment = environment;
+    this.#agent = agent;
+  }
+
+  /** Calls `create` if the account has room. A refusal always rests on a new count. */
+  async admit<T>(account: string, limit: number, create: () => Promise<T>): Promise<T> {
+    const { clock } = this.#environment;
+    const tally = this.#tallyOf(account);
+    while (tally.counting || tally.size >= limit || clock.now() - tally.countedAt > RECOUNT_MS) {
+      tally.counting ??= this.#count(account, tally).finally(() => (tally.counting = undefined));
+      if ((await tally.counting) < limit) continue;
+
+      const reached = `the limit of ${limit} unfinished tasks (callerLimits.liveTasks)`;
+      throw new ProtocolError("OVERLOADED", `This caller has reached ${reached}`, {
+        hint: "Wait for one to end, or cancel one",
+      });
+    }
+
+    const creating = create();
+    tally.size++;
+    tally.uncommitted.add(creating);
+    return creating.finally(() => tally.uncommitted.delete(creating));
+  }
+
+  #tallyOf(account: string): Tally {
+    this.#tallies ??= new LRUCache({ max: MAX_CALLERS });
+    const tally = this.#tallies.get(account) ?? {
+      size: 0,
+      countedAt: -Infinity,
+      uncommitted: new Set(),
+    };
+    this.#tallies.set(account, tally);
+    return tally;
+  }
+
+  async #count(account: string, tally: Tally): Promise<number> {
+    const { store, clock } = this.#environment;
+    await Promise.allSettled(tally.uncommitted);
+    tally.size = await store.accounts.liveTasks(this.#agent, account, requestedOwners(account));
+    tally.countedAt = clock.now();
+    return tally.size;
+  }
+}
