@@ -15,7 +15,7 @@ import { invalidField } from "../protocol/errors.ts";
 import type * as wire from "../protocol/types.ts";
 import { isUuid } from "../protocol/uuid.ts";
 import type { NewTask } from "../store/rows.ts";
-import type { Caller } from "../tasks/caller.ts";
+import { accountOf, type Caller } from "../tasks/caller.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
 import type { Envelope, Past } from "../tasks/handler.ts";
@@ -30,7 +30,8 @@ const MAX_REFERENCES: number = 100;
 /** What came beside a message. As a "request" checkpoint, it goes with the task into a retry. */
 interface Sent {
   kind: "request";
-  metadata: wire.Metadata;
+  metadata?: wire.Metadata;
+  isFollowUp?: boolean;
   version?: string;
   extensions?: string[];
   configuration?: wire.SendMessageConfiguration;
@@ -52,9 +53,10 @@ export function keepRequest(
     extensions.length + Object.keys(rest).length === 0;
   if (isPlain) return [];
 
-  const sent: Sent = {
+  const sent: Sent & Checkpoint = {
     kind: "request",
     metadata: metadata ?? {},
+    isFollowUp: message.taskId !== undefined,
     version,
     extensions,
     configuration: rest,
@@ -90,9 +92,9 @@ export async function requestContext(
   const parts = await new Transcript(core, task, patience).outgoing(message.parts);
 
   const caller = JSON.parse(task.caller) as Caller;
-  const tenant = typeof caller.tenant === "string" ? caller.tenant : undefined;
+  const tenant = caller.tenant ?? caller.requestedTenant;
   const call = defaultServerCallContextBuilder({
-    user: task.owner === "" ? new UnauthenticatedUser() : (policy.user ?? userOf)(caller),
+    user: accountOf(task) === "" ? new UnauthenticatedUser() : (policy.user ?? userOf)(caller),
     tenant,
     extensions: sent?.extensions,
     requestedVersion: sent?.version ?? PROTOCOL_VERSION,
@@ -118,7 +120,8 @@ interface Prompt {
 }
 
 function opening({ input, checkpoints: [first] }: Past): Prompt {
-  return { message: input, sent: first?.kind === "request" ? first : undefined };
+  const sent: Sent | undefined = first?.kind === "request" ? first : undefined;
+  return { message: input, sent: sent?.isFollowUp ? undefined : sent };
 }
 
 function lastAnswer({ core, task, keyring }: Occasion, past: Past): Prompt {
