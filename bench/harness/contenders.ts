@@ -9,38 +9,42 @@ export interface Contender {
   store: Store;
   /** Node's arguments. The process must print "listening on URL". */
   args(storeUrl: string): string[];
+  env?: Record<string, string>;
 }
+
+export const CLI: string = path("../../dist/cli/main.js");
 
 /** The built command with its default settings, logging included. */
 export function longhaul(store: Store, agent: string = "longhaul.ts"): Contender {
-  const serve = [path("../../dist/cli/main.js"), "serve", path(`../servers/${agent}`)];
-  return {
-    name: `Longhaul, ${store}`,
-    store,
-    args: (url) => [...serve, "--port", "0", "--store", url],
-  };
+  return command(`Longhaul, ${store}`, store, "serve", path(`../servers/${agent}`));
 }
 
 export function gateway(upstream: string): Contender {
-  const command = [path("../../dist/cli/main.js"), "gateway", upstream];
-  return {
-    name: "Through the gateway, SQLite",
-    store: "SQLite",
-    args: (url) => [...command, "--port", "0", "--store", url],
-  };
+  return command("Through the gateway, SQLite", "SQLite", "gateway", upstream);
 }
 
-/** jiti compiles its agent, as it does ours. The SDK itself is loaded by Node, as published. */
 export function officialSdk(store: Store): Contender {
+  const { args, ...rest } = program(`official SDK, ${store}`, store, "sdk.ts");
   // It names no schema, and both sides have a table called "tasks".
   const query = store === "PostgreSQL" ? "?options=-csearch_path%3Dpublic" : "";
-  return {
-    name: `official SDK, ${store}`,
-    store,
-    args: (url) => [path("../../node_modules/.bin/jiti"), path("../servers/sdk.ts"), url + query],
-  };
+  return { ...rest, args: (url) => args(url + query) };
 }
 
-function path(relative: string): string {
+/** jiti compiles the file, as it does our agent. Its libraries are loaded by Node, as published. */
+export function program(name: string, store: Store, file: string): Contender {
+  const jiti = path("../../node_modules/.bin/jiti");
+  return { name, store, args: (url) => [jiti, path(`../servers/${file}`), url] };
+}
+
+export function withFlags(contender: Contender, ...flags: string[]): Contender {
+  return { ...contender, args: (url) => [...contender.args(url), ...flags] };
+}
+
+/** From this folder. */
+export function path(relative: string): string {
   return fileURLToPath(new URL(relative, import.meta.url));
+}
+
+function command(name: string, store: Store, ...words: string[]): Contender {
+  return { name, store, args: (url) => [CLI, ...words, "--port", "0", "--store", url] };
 }

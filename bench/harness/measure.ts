@@ -1,5 +1,12 @@
-import type { Bench } from "./bench.ts";
 import { type Load, type Round, runRound } from "./load.ts";
+
+export interface Pace {
+  rounds: number;
+  /** For how long a round starts new requests. */
+  seconds: number;
+  /** The seconds of a first round that does not count. */
+  warmUp: number;
+}
 
 export interface Figures {
   /** Units a second: the median round, the slowest and the fastest. */
@@ -10,19 +17,35 @@ export interface Figures {
   p50: number;
   p99: number;
   generatorCpu: number;
+  stall: number;
 }
 
-/** The loads take turns, so that a change in the machine's speed falls on all of them alike. */
-export async function measure(bench: Bench, loads: Load[]): Promise<Figures[]> {
-  const entries = loads.map((load) => ({ load, rounds: [] as Round[] }));
-  for (const load of loads) await runRound(load, 2 * bench.seconds);
+export async function measure(pace: Pace, loads: Load[]): Promise<Figures[]> {
+  return (await takeTurns(pace, loads, runRound)).map(summarise);
+}
 
-  for (let round = 0; round < bench.rounds; round++) {
-    for (const { load, rounds } of round % 2 ? entries.toReversed() : entries) {
-      rounds.push(await runRound(load, bench.seconds));
+/** Gives each entry's rounds. With turns, a change in the machine's speed falls on all alike. */
+export async function takeTurns<Entry, Outcome>(
+  { rounds, seconds, warmUp }: Pace,
+  entries: readonly Entry[],
+  run: (entry: Entry, seconds: number) => Promise<Outcome>,
+): Promise<Outcome[][]> {
+  const turns = entries.map((entry) => ({ entry, outcomes: [] as Outcome[] }));
+  for (const entry of entries) await run(entry, warmUp);
+
+  for (let round = 0; round < rounds; round++) {
+    for (const { entry, outcomes } of round % 2 ? turns.toReversed() : turns) {
+      outcomes.push(await run(entry, seconds));
     }
   }
-  return entries.map(({ rounds }) => summarise(rounds));
+  return turns.map(({ outcomes }) => outcomes);
+}
+
+/** In milliseconds. */
+export async function timeOf(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
 }
 
 /** By nearest rank, so it is always a value that was seen. */
@@ -31,7 +54,7 @@ export function percentile(values: number[], percent: number): number {
   return sorted[Math.ceil((sorted.length * percent) / 100) - 1] as number;
 }
 
-function summarise(rounds: Round[]): Figures {
+export function summarise(rounds: Round[]): Figures {
   const rates = rounds.map((round) => round.unitsPerSecond);
   const latencies = rounds.flatMap((round) => round.latencies);
   return {
@@ -41,5 +64,6 @@ function summarise(rounds: Round[]): Figures {
     p50: percentile(latencies, 50),
     p99: percentile(latencies, 99),
     generatorCpu: Math.max(...rounds.map((round) => round.generatorCpu)),
+    stall: Math.max(...rounds.map((round) => round.stall)),
   };
 }

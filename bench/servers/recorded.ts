@@ -1,15 +1,8 @@
 /** Plays a ready-made stream in the shape of Longhaul's, so that only its reader is measured. */
 
 import { randomUUID } from "node:crypto";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
-import { json } from "node:stream/consumers";
+import { listen, readSend } from "./plain.ts";
 import { chunkText, type Order } from "./work.ts";
-
-interface Send {
-  id: number;
-  params: { message: { parts: [{ text: string }] } };
-}
 
 const recordings: Map<string, Buffer> = new Map();
 
@@ -39,14 +32,11 @@ function card(url: string): string {
   });
 }
 
-const server = createServer(async (request, response) => {
+listen(async (request, response) => {
   if (request.method === "GET") return void response.end(card(`http://${request.headers.host}`));
 
-  const { id, params } = (await json(request)) as Send;
-  const order = params.message.parts[0].text;
+  const { id, order } = await readSend(request);
   const key = `${id} ${order}`;
   if (!recordings.has(key)) recordings.set(key, record(id, JSON.parse(order)));
   response.writeHead(200, { "content-type": "text/event-stream" }).end(recordings.get(key));
-}).listen(0, "127.0.0.1", () => {
-  console.log(`listening on http://127.0.0.1:${(server.address() as AddressInfo).port}`);
 });

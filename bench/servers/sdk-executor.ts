@@ -28,7 +28,7 @@ export const executor: AgentExecutor = {
 
     if (order.kind === "short") {
       write(shortResult(order.seed), false, true);
-    } else {
+    } else if (order.kind === "stream") {
       for (let index = 0; index < order.chunks; index++) {
         write(chunkText(order.seed, index), index > 0, index === order.chunks - 1);
       }

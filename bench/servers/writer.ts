@@ -6,7 +6,6 @@ export default defineAgent({
   description: 'Streams Markdown at a steady pace. Its order is "CHUNKS PAUSE_MS".',
   async run(task) {
     const [chunks = 0, pause = 0] = task.input.text.split(" ").map(Number);
-    if (chunks === 0) return;
 
     await task.step("write", async (step) => {
       const report = step.artifact("report.md");

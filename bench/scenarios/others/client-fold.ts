@@ -1,24 +1,20 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { fileURLToPath } from "node:url";
 import { SendMessageRequest } from "@a2a-js/sdk";
 import { ClientFactory } from "@a2a-js/sdk/client";
-import type * as Client from "../../src/client/index.ts";
-import type { Bench } from "../harness/bench.ts";
-import { percentile } from "../harness/measure.ts";
-import { figure, ratio, table } from "../harness/report.ts";
-import { chunkText } from "../servers/work.ts";
+import type { Bench } from "../../harness/bench.ts";
+import { program } from "../../harness/contenders.ts";
+import { percentile, takeTurns } from "../../harness/measure.ts";
+import { connect } from "../../interfaces/client.ts";
+import type { Findings } from "../../report/findings.ts";
+import { figure, ratio, table } from "../../report/table.ts";
+import { chunkTexts } from "../../servers/work.ts";
 
 const SIZES: readonly number[] = [10_000, 20_000, 40_000];
 const SEED: string = randomUUID();
 
 /** Connects, and gives the work that is timed: a send, and reading all that answers it. */
 type Reader = (url: string, order: string) => Promise<() => Promise<string[]>>;
-
-const path = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
-
-// The built package, loaded by Node as the SDK is.
-const { connect } = (await import(path("../../dist/client/index.js"))) as typeof Client;
 
 /** Validates each event, folds it into the Task, and hands it to the loop. */
 const ours: Reader = async (url, order) => {
@@ -55,7 +51,7 @@ async function round(
   seconds: number,
 ): Promise<number> {
   const order = JSON.stringify({ kind: "stream", seed: SEED, chunks });
-  const expected = Array.from({ length: chunks }, (_, index) => chunkText(SEED, index)).join("");
+  const expected = chunkTexts(SEED, chunks).join("");
   let [streams, total] = [0, 0];
   for (; total < seconds * 1000; streams++) {
     const read = await reader(url, order);
@@ -67,21 +63,14 @@ async function round(
   return total / streams;
 }
 
-export default async function clientFold(bench: Bench): Promise<string> {
-  const args = [path("../../node_modules/.bin/jiti"), path("../servers/recorded.ts")];
-  const { url } = await bench.start({ name: "recorded stream", store: "memory", args: () => args });
-
-  const entries = SIZES.flatMap((chunks) =>
-    [ours, official].map((reader) => ({ chunks, reader, times: [] as number[] })),
+export async function clientFold(bench: Bench): Promise<Findings> {
+  const { url } = await bench.start(program("recorded stream", "memory", "recorded.ts"));
+  const entries = SIZES.flatMap((chunks) => [ours, official].map((reader) => ({ chunks, reader })));
+  const times = await takeTurns(bench.brief, entries, ({ reader, chunks }, seconds) =>
+    round(reader, url, chunks, seconds),
   );
-  for (const { reader, chunks } of entries) await round(reader, url, chunks, bench.seconds);
-  for (let index = 0; index < bench.rounds; index++) {
-    for (const { reader, chunks, times } of index % 2 ? entries.toReversed() : entries) {
-      times.push(await round(reader, url, chunks, bench.seconds));
-    }
-  }
 
-  const medians = entries.map(({ times }) => percentile(times, 50));
+  const medians = times.map((each) => percentile(each, 50));
   const rows = SIZES.map((chunks, index) => {
     const [mine, theirs] = medians.slice(2 * index) as [number, number];
     const half = medians[2 * index - 2];
@@ -93,15 +82,19 @@ export default async function clientFold(bench: Bench): Promise<string> {
       ratio(theirs / mine),
     ];
   });
-  return table(
-    "A client reading one recorded stream",
-    [
-      "Chunks",
-      "Longhaul reads and folds, ms",
-      "Over the row above",
-      "Official client reads, ms",
-      "Longhaul's rate is",
+  return {
+    tables: [
+      table(
+        "A client reading one recorded stream",
+        [
+          "Chunks",
+          "Longhaul reads and folds, ms",
+          "Over the row above",
+          "Official client reads, ms",
+          "Longhaul's rate is",
+        ],
+        rows,
+      ),
     ],
-    rows,
-  );
+  };
 }

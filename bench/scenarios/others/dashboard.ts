@@ -1,57 +1,50 @@
 /** The dashboard in Chromium, over a large and busy store. */
 
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
 import type { Page } from "playwright-core";
-import { Pool } from "undici";
-import { launchChromium } from "../../test/dashboard/chromium.ts";
-import type { Bench } from "../harness/bench.ts";
-import { longhaul } from "../harness/contenders.ts";
-import { percentile } from "../harness/measure.ts";
-import { figure, table } from "../harness/report.ts";
-import { call, sending } from "../harness/rpc.ts";
+import { launchChromium } from "../../../test/dashboard/chromium.ts";
+import type { Bench } from "../../harness/bench.ts";
+import { begin, sending } from "../../harness/calls.ts";
+import { longhaul, path, withFlags } from "../../harness/contenders.ts";
+import { percentile } from "../../harness/measure.ts";
+import { stockStore } from "../../harness/stock.ts";
+import type { Findings } from "../../report/findings.ts";
+import { figure, table } from "../../report/table.ts";
 
 const STORED: number = 100_000;
 const STREAMING: number = 200;
 const CHUNKS: number = 10_000;
-const CLIENTS: number = 50;
 
 // The tests' support code has no types, so the compiler is not shown it.
-const PROGRAMS: string = "../../test/support/programs.ts";
+const PROGRAMS: string = "../../../test/support/programs.ts";
 
-export default async function dashboard(bench: Bench): Promise<string> {
+export async function dashboard(bench: Bench): Promise<Findings> {
   const { install, program } = await import(PROGRAMS);
   await install("chromium");
   const chromium: string | undefined = await program("chromium");
   assert.ok(chromium, "Chromium is not installed");
 
-  const token = (process.env.LONGHAUL_OPERATOR_TOKEN = randomUUID());
-  const { url } = await bench.start(longhaul("SQLite", "writer.ts"));
-  const pool = new Pool(url, { connections: CLIENTS });
-  const send = async (order: string, returnImmediately: boolean): Promise<string> => {
-    const params = { ...sending(order), configuration: { returnImmediately } };
-    return (await call(pool, "SendMessage", params)).task?.id ?? assert.fail("No task began");
-  };
+  const stored = bench.scaled(STORED);
+  const { store } = await stockStore(bench, stored, 1);
+  const bothAgents = withFlags(longhaul("SQLite", "writer.ts"), path("../servers/longhaul.ts"));
+  const server = await bench.start(bothAgents, store);
+  const { url, operatorToken: token } = server;
+  const write = async (order: string): Promise<string> => (await begin(server, sending(order))).id;
 
   const browser = await launchChromium(chromium);
   try {
-    let sent = 0;
-    const fill = async (): Promise<void> => {
-      while (sent++ < STORED) await send("0", false);
-    };
-    await Promise.all(Array.from({ length: CLIENTS }, fill));
     // Ten chunks a second each, for longer than the run.
-    for (let index = 0; index < STREAMING; index++) await send("36000 100", true);
+    for (let index = 0; index < STREAMING; index++) await write("36000 100");
 
     const openings: number[] = [];
     const frames: number[] = [];
-    for (let round = 0; round < bench.rounds; round++) {
+    for (let round = 0; round < bench.brief.rounds; round++) {
       // A new profile, so nothing is cached and the login is part of the time.
       const page = await browser.newPage({ locale: "en" });
       await page.goto(`${url}/dashboard/#token=${token}`, { waitUntil: "commit" });
       openings.push(await timeToList(page));
 
-      await page.goto(`${url}/dashboard/tasks/${await send(`${CHUNKS} 1`, true)}`);
+      await page.goto(`${url}/dashboard/tasks/${await write(`${CHUNKS} 1`)}`);
       frames.push(...(await framesUntilCompleted(page)));
       const last = page.locator(".artifact strong").last();
       await last.filter({ hasText: `${CHUNKS - 1}` }).waitFor({ state: "attached" });
@@ -63,16 +56,20 @@ export default async function dashboard(bench: Bench): Promise<string> {
       ...[50, 99, 100].map((percent) => figure(percentile(times, percent))),
       `${times.filter((time) => time > limit).length} of ${times.length} over ${figure(limit)} ms`,
     ];
-    return table(
-      `The dashboard, with ${figure(STORED)} tasks stored and ${STREAMING} streaming (SQLite)`,
-      ["", "p50 ms", "p99 ms", "Longest ms", "Slow"],
-      [
-        row("From the login link to the list and its counts", openings, 1000),
-        row(`Between frames, while ${figure(CHUNKS)} chunks of Markdown arrive`, frames, 100),
+    return {
+      tables: [
+        table(
+          `The dashboard, with ${figure(stored)} tasks stored and ${STREAMING} streaming (SQLite)`,
+          ["", "p50 ms", "p99 ms", "Longest ms", "Slow"],
+          [
+            row("From the login link to the list and its counts", openings, 1000),
+            row(`Between frames, while ${figure(CHUNKS)} chunks of Markdown arrive`, frames, 100),
+          ],
+        ),
       ],
-    );
+    };
   } finally {
-    await Promise.all([browser.close(), pool.destroy()]);
+    await browser.close();
   }
 }
 
