@@ -1,5 +1,6 @@
 // Preloaded into every server, ours and the peers'. It does nothing until the benchmark asks.
 
+import { readFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
@@ -31,7 +32,14 @@ const answers = {
 
   resident: () => process.memoryUsage.rss() / MB,
 
-  peakResident: () => (process.resourceUsage().maxRSS * 1024) / MB,
+  peakResident() {
+    // On Linux `maxRSS` starts at the size of the process that forked this one.
+    const kibibytes =
+      process.platform === "linux"
+        ? /VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1]
+        : process.resourceUsage().maxRSS;
+    return (kibibytes * 1024) / MB;
+  },
 
   liveHeap() {
     setFlagsFromString("--expose-gc");
