@@ -130,16 +130,18 @@ export class Calls {
     await this.#call("DeleteTaskPushNotificationConfig", key, options);
   }
 
-  async getExtendedCard(options?: CallOptions): Promise<CardReading> {
-    const reading = readCard(await this.#call("GetExtendedAgentCard", {}, options));
+  /** `raw` is the card as it was served, which is what its signatures are over. */
+  async getExtendedCard(options?: CallOptions): Promise<CardReading & { raw: unknown }> {
+    const raw = await this.#call("GetExtendedAgentCard", {}, options);
+    const reading = readCard(raw);
     if (!reading) throw invalidResponse("it is not an agent card");
-    return reading;
+    return { ...reading, raw };
   }
 
   /** Longhaul's way to meet AUTH_REQUIRED. It is plain HTTP on every binding. */
   async supplyCredential(request: SupplyCredentialRequest, options?: CallOptions): Promise<void> {
     const route = ["POST", "/tasks/{id}/credentials/{name}"] as const;
-    const post = restRequest(this.#endpoint.url, route, { ...request });
+    const post = restRequest(this.#transport.httpUrl ?? this.#endpoint.url, route, { ...request });
     if (!this.#http.trusts(post.url)) {
       throw new ClientError("UNTRUSTED_ORIGIN", `The credential would go to ${post.url.origin}`, {
         hint: "That is not the origin that was connected to; if it is right, add it to trustedOrigins",
@@ -206,7 +208,7 @@ export class Calls {
   }
 }
 
-function understood<T>(reader: (json: unknown) => T, json: unknown): T {
+export function understood<T>(reader: (json: unknown) => T, json: unknown): T {
   try {
     return reader(json);
   } catch (error) {

@@ -1,10 +1,12 @@
 /** Choosing which of a card's interfaces to call (§8.3.2). */
 
-import type { AgentInterface } from "../protocol/card.ts";
+import { type AgentInterface, PROTOCOL_VERSION } from "../protocol/card.ts";
+import { LEGACY_VERSION } from "../protocol/legacy/version.ts";
 import { isLocal, isWildcard, readAddress } from "./address.ts";
 import { BINDINGS } from "./bindings.ts";
 import type { Discovery } from "./discovery.ts";
 import { ClientError } from "./errors.ts";
+import { LEGACY_BINDINGS } from "./legacy/bindings.ts";
 import type { Settings } from "./options.ts";
 import type { Binding } from "./transport.ts";
 
@@ -13,8 +15,19 @@ export interface Choice {
   binding: Binding;
 }
 
+/** Version 0.3 is taken only if no later one can be, and never without a warning in `found`. */
 export function chooseEndpoint(found: Discovery, settings: Settings): Choice {
-  const bindings = [...(settings.bindings ?? []), ...BINDINGS].filter(
+  const choice = bestChoice(found, settings);
+  if (isLegacy(choice)) {
+    found.warnings.push(
+      `The agent is called in A2A ${LEGACY_VERSION}: its card offers no usable interface of ${PROTOCOL_VERSION}`,
+    );
+  }
+  return choice;
+}
+
+function bestChoice(found: Discovery, settings: Settings): Choice {
+  const bindings = [...(settings.bindings ?? []), ...BINDINGS, ...LEGACY_BINDINGS].filter(
     ({ protocolBinding }) => !settings.binding || isSameBinding(protocolBinding, settings.binding),
   );
   const override = settings.interfaceUrl && readAddress(settings.interfaceUrl).href;
@@ -26,6 +39,8 @@ export function chooseEndpoint(found: Discovery, settings: Settings): Choice {
     const { protocolBinding, protocolVersion } = binding;
     return [{ binding, endpoint: { ...offer, url, protocolBinding, protocolVersion } }];
   });
+
+  choices.sort((one, other) => Number(isLegacy(one)) - Number(isLegacy(other)));
 
   const [first] = choices;
   if (!first) throw nothingUsable(found, bindings);
@@ -41,12 +56,18 @@ export function chooseEndpoint(found: Discovery, settings: Settings): Choice {
   );
 }
 
+function isLegacy({ binding }: Choice): boolean {
+  return binding.protocolVersion === LEGACY_VERSION;
+}
+
 function speaks(binding: Binding, offer: AgentInterface): boolean {
   // Only major and minor count (§3.6). A list of interfaces is itself a mark of 1.0.
   const [, major = "1", minor = "0"] = /^v?(\d+)(?:\.(\d+))?/.exec(offer.protocolVersion) ?? [];
+  // Version 0.2 has the methods and objects of 0.3, and many 0.3 agents still name it.
+  const version = `${major}.${minor}`.replace(/^0\.2$/, LEGACY_VERSION);
   return (
     isSameBinding(binding.protocolBinding, offer.protocolBinding) &&
-    binding.protocolVersion === `${major}.${minor}`
+    binding.protocolVersion === version
   );
 }
 
@@ -76,18 +97,15 @@ function isMisaddressed({ endpoint }: Choice, { cardUrl }: Discovery): boolean {
   return isWildcard(target) || (isLocal(target) && !isLocal(source));
 }
 
-function nothingUsable({ card, isLegacy }: Discovery, bindings: Binding[]): ClientError {
+function nothingUsable({ card }: Discovery, bindings: Binding[]): ClientError {
   const list = (all: Omit<AgentInterface, "url">[]): string =>
     all
       .slice(0, 10)
       .map((each) => `${each.protocolBinding} ${each.protocolVersion}`.slice(0, 40))
       .join(", ") || "nothing";
 
-  const offers = `offers ${list(card.supportedInterfaces)}`;
-  const problem = isLegacy
-    ? `The card is from before A2A 1.0, and ${offers}`
-    : `The card ${offers}`;
+  const problem = `The card offers ${list(card.supportedInterfaces)}`;
   return new ClientError("NO_USABLE_INTERFACE", problem, {
-    hint: `With these options the client speaks ${list(bindings)}, at an HTTP URL`,
+    hint: `With these options the client speaks ${list(bindings)}`,
   });
 }

@@ -1,6 +1,7 @@
 /** Reading any agent's card. What is wrong with one is reported, and the rest is kept. */
 
 import type { AgentCard, AgentExtension, AgentInterface, AgentSkill } from "./card.ts";
+import { readRequirements, readSchemes } from "./legacy/security.ts";
 import { isRecord } from "./spelling.ts";
 import type { Metadata } from "./types.ts";
 
@@ -28,21 +29,28 @@ export function readCard(input: unknown): CardReading | undefined {
   const defects: CardDefect[] = [];
   const fields = new Fields(input, "", defects);
   const isLegacy = !hasInterfaces && typeof input.url === "string";
-  if (isLegacy) fields.flag("supportedInterfaces", "is missing: this card is from before A2A 1.0");
+  const interfaces = isLegacy ? [] : fields.objects("supportedInterfaces").map(agentInterface);
+  // A card for both versions may give its 0.3 interfaces in the fields of 0.3 alone.
+  const isOld = (version: unknown): boolean => /^0\./.test(`${version}`);
+  const hasOldFields = typeof input.url === "string" && isOld(input.protocolVersion);
+  if (isLegacy || (hasOldFields && !interfaces.some((each) => isOld(each.protocolVersion))))
+    interfaces.push(...legacyInterfaces(fields));
 
   const capabilities = fields.object("capabilities");
   const provider = fields.optional<Metadata>("provider", "an object") && fields.object("provider");
+  const schemes = fields.optional<Record<string, Metadata>>("securitySchemes", "an object");
+  const security = fields.optional<unknown[]>("security", "a list");
   const card: AgentCard = {
     name: fields.text("name"),
     description: fields.text("description"),
     version: fields.text("version"),
-    supportedInterfaces: isLegacy
-      ? legacyInterfaces(fields)
-      : fields.objects("supportedInterfaces").map(agentInterface),
+    supportedInterfaces: interfaces,
     capabilities: {
       streaming: capabilities.optional("streaming", "a boolean"),
       pushNotifications: capabilities.optional("pushNotifications", "a boolean"),
-      extendedAgentCard: capabilities.optional("extendedAgentCard", "a boolean"),
+      extendedAgentCard:
+        capabilities.optional("extendedAgentCard", "a boolean") ??
+        fields.optional("supportsAuthenticatedExtendedCard", "a boolean"),
       extensions: capabilities.objects("extensions", false).map(extension),
     },
     defaultInputModes: fields.texts("defaultInputModes") ?? [],
@@ -54,8 +62,9 @@ export function readCard(input: unknown): CardReading | undefined {
     },
     documentationUrl: fields.optional("documentationUrl", "a string"),
     iconUrl: fields.optional("iconUrl", "a string"),
-    securitySchemes: fields.optional("securitySchemes", "an object"),
-    securityRequirements: fields.optional("securityRequirements", "a list"),
+    securitySchemes: schemes && readSchemes(schemes),
+    securityRequirements:
+      fields.optional("securityRequirements", "a list") ?? (security && readRequirements(security)),
   };
   return { card, defects, isLegacy };
 }
@@ -76,8 +85,12 @@ function legacyInterfaces(card: Fields): AgentInterface[] {
     protocolBinding: fields.optional<string>(key, "a string") ?? "JSONRPC",
     protocolVersion,
   });
-  const others = card.objects("additionalInterfaces", false);
-  return [at(card, "preferredTransport"), ...others.map((other) => at(other, "transport"))];
+  const main = at(card, "preferredTransport");
+  const others = card.objects("additionalInterfaces", false).map((other) => at(other, "transport"));
+  // The list should repeat the main interface.
+  const isOther = ({ url, protocolBinding }: AgentInterface): boolean =>
+    url !== main.url || protocolBinding !== main.protocolBinding;
+  return [main, ...others.filter(isOther)];
 }
 
 function extension(fields: Fields): AgentExtension {

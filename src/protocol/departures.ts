@@ -1,5 +1,6 @@
 /** Where what an agent sent, which we read leniently, is not what the specification says. */
 
+import { KINDS } from "./legacy/events.ts";
 import { isRecord } from "./spelling.ts";
 import { TASK_STATES } from "./states.ts";
 import type { Metadata, TaskState } from "./types.ts";
@@ -8,7 +9,7 @@ export interface Departure {
   /** Such as `statusUpdate.status.state`. List positions are left out, so that repeats are equal. */
   field: string;
   problem: string;
-  /** Of the A2A 1.0 specification. */
+  /** Of the specification of A2A 1.0, unless it names another version. */
   section: string;
 }
 
@@ -72,13 +73,6 @@ const RULES: Readonly<Record<Shape, Rule>> = {
   },
 };
 
-const KINDS: Readonly<Record<string, Shape>> = {
-  task: "task",
-  message: "message",
-  "status-update": "statusUpdate",
-  "artifact-update": "artifactUpdate",
-};
-
 /** `shape` is what the method should have given: a send's or a stream's response, a Task, or a page. */
 export function departuresOf(shape: "response" | "task" | "page", json: unknown): Departure[] {
   const found = new Map<string, Departure>();
@@ -109,8 +103,8 @@ export function departuresOf(shape: "response" | "task" | "page", json: unknown)
     if (oneOf && oneOf.filter((key) => key in fields).length !== 1) {
       flag(path, `must hold exactly one of ${oneOf.join(", ")}`, section);
       // A 0.3 event is not wrapped, and says what it is.
-      if (name === "response" && Object.hasOwn(KINDS, `${fields.kind}`))
-        check(KINDS[`${fields.kind}`] as Shape, value, path);
+      const member = name === "response" && KINDS.get(fields.kind);
+      if (member) check(member, value, path);
     }
 
     for (const [key, problem, where] of wrongValues(fields)) flag(at(key), problem, where);

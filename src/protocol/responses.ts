@@ -1,6 +1,7 @@
 /** Reading what an agent sends back, in every spelling met in the field. */
 
 import { z } from "zod";
+import { readPart } from "./legacy/parts.ts";
 import { part } from "./message.ts";
 import { pushConfig } from "./requests.ts";
 import {
@@ -39,10 +40,7 @@ const CONTENT_FIELDS: readonly string[] = ["text", "raw", "url", "data"];
 
 const anyPart: z.ZodType<Part> = z.preprocess((input) => {
   if (!isRecord(input)) return input;
-  if (isRecord(input.file)) {
-    const { bytes, uri, name, mimeType } = input.file;
-    return { raw: bytes, url: uri, filename: name, mediaType: mimeType, metadata: input.metadata };
-  }
+  if (isRecord(input.file) || input.kind === "data") return readPart(input, "schema");
   // Some encoders leave out an empty string, even where it is the whole content.
   return CONTENT_FIELDS.some((field) => field in input) ? input : { ...input, text: "" };
 }, part);

@@ -158,7 +158,7 @@ describe("cards", () => {
       },
       (url) => ({
         supportedInterfaces: [
-          offer("127.0.0.1:50051", { protocolBinding: "GRPC" }),
+          offer("127.0.0.1:50051", { protocolBinding: "WEBSOCKET" }),
           offer(url, { protocolVersion: "0.3" }),
           offer(url, { tenant: "t1", protocolVersion: "1.0.0" }),
         ],
@@ -174,10 +174,10 @@ describe("cards", () => {
     const { fetch } = stub({
       [HOME + CARD]: mockCard(HOME, { supportedInterfaces: undefined, url: HOME }),
     });
-    expect(await discover(HOME, { fetch })).toMatchObject({ isLegacy: true });
-    expect(await failure(connect(HOME, { fetch }))).toMatchObject({
-      code: "NO_USABLE_INTERFACE",
-      message: expect.stringContaining("before A2A 1.0"),
+    expect(await discover(HOME, { fetch })).toMatchObject({ isLegacy: true, defects: [] });
+    expect(await connect(HOME, { fetch })).toMatchObject({
+      endpoint: { protocolBinding: "JSONRPC", protocolVersion: "0.3" },
+      warnings: [expect.stringContaining("called in A2A 0.3")],
     });
   });
 

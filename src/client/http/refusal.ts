@@ -66,8 +66,8 @@ export function refusal(body: unknown, reply: Reply): RemoteError {
     rpcCode: isRpc ? number : undefined,
     retryAfter: readRetryAfter(reply.headers.get("retry-after"), Date.now()),
     isBare,
-    taskId: text((info?.metadata as Metadata | undefined)?.taskId),
-    field: text(violation?.field),
+    taskId: text(((info?.metadata ?? info) as Metadata | undefined)?.taskId),
+    field: text((violation ?? info)?.field),
     hint: HINTS[code],
   });
 }
@@ -80,6 +80,8 @@ function fromStatus(status: number, error: Metadata, isBare: boolean): ProtocolE
   // A 404 that does not speak of a task is about the route, and may come from a proxy.
   const isAboutTask = /\btask\b/i.test(`${error.message ?? error.detail ?? error.error}`);
   if (status === 404 && isAboutTask) return "TASK_NOT_FOUND";
+  // The Python SDK's 0.3 errors have a status and a message, and no code.
+  if (status === 409 && /cancel/i.test(`${error.message}`)) return "TASK_NOT_CANCELABLE";
   if (status === 404 || status === 405 || status === 501) return "METHOD_NOT_FOUND";
   if (status >= 500 && isBare) return "UNAVAILABLE";
   return status >= 400 && status < 500 ? "INVALID_REQUEST" : "INTERNAL";

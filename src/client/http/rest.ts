@@ -3,15 +3,15 @@ import { invalidField } from "../../protocol/errors.ts";
 import type { Metadata } from "../../protocol/types.ts";
 import { below } from "../address.ts";
 import { hasCode } from "../errors.ts";
-import type { Binding, StreamMethod, UnaryMethod } from "../transport.ts";
+import type { Binding, StreamMethod, Transport, UnaryMethod } from "../transport.ts";
 import { exchange, exchangeStream } from "./exchange.ts";
-import type { HttpRequest } from "./http.ts";
+import type { Http, HttpRequest } from "./http.ts";
 
 type Route = readonly [verb: string, path: string];
 
 const CONFIGS: string = "/tasks/{taskId}/pushNotificationConfigs";
 
-const ROUTES: Readonly<Record<UnaryMethod | StreamMethod, Route>> = {
+export const ROUTES: Readonly<Record<UnaryMethod | StreamMethod, Route>> = {
   SendMessage: ["POST", "/message:send"],
   SendStreamingMessage: ["POST", "/message:stream"],
   GetTask: ["GET", "/tasks/{id}"],
@@ -29,12 +29,19 @@ const ROUTES: Readonly<Record<UnaryMethod | StreamMethod, Route>> = {
 export const rest: Binding = {
   protocolBinding: "HTTP+JSON",
   protocolVersion: PROTOCOL_VERSION,
+  open: ({ url }, http) => restTransport(url, http, (method) => ROUTES[method]),
+};
 
-  open: ({ url }, http) => ({
-    call: (method, params, call) => exchange(http, restRequest(url, ROUTES[method], params), call),
+export function restTransport(
+  url: string,
+  http: Http,
+  routeOf: (method: UnaryMethod | StreamMethod) => Route,
+): Transport {
+  return {
+    call: (method, params, call) => exchange(http, restRequest(url, routeOf(method), params), call),
 
     async *stream(method, params, call) {
-      const [verb, path] = ROUTES[method];
+      const [verb, path] = routeOf(method);
       try {
         yield* exchangeStream(http, method, restRequest(url, [verb, path], params), call);
       } catch (error) {
@@ -43,8 +50,8 @@ export const rest: Binding = {
         yield* exchangeStream(http, method, restRequest(url, ["GET", path], params), call);
       }
     },
-  }),
-};
+  };
+}
 
 /** Parameters that the path does not name go in the body of a POST, and otherwise in the query. */
 export function restRequest(base: string, [method, path]: Route, params: Metadata): HttpRequest {

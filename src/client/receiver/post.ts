@@ -40,7 +40,7 @@ export async function readBody(
 
 export function readPost(body: Uint8Array, header: Header, claims?: SignedClaims): Post {
   const json = parseJson(new TextDecoder().decode(body), MAX_DEPTH);
-  const { taskId, status, artifact, parts } = Object(json);
+  const { kind, taskId, status, artifact, parts } = Object(json);
   const event = taskId && !(status || artifact || parts) ? undefined : readEvent(json);
   const [subject = { taskId }] = Object.values(event ?? {});
 
@@ -48,7 +48,11 @@ export function readPost(body: Uint8Array, header: Header, claims?: SignedClaims
   return {
     taskId: read(requiredId, subject.taskId ?? subject.id),
     event,
-    place: claims && { follows: follows ?? claims.generation - 1, generation: claims.generation },
+    // A 0.3 post is no event of the log: it skips chunks, and may hold a status alone.
+    place:
+      claims && !kind
+        ? { follows: follows ?? claims.generation - 1, generation: claims.generation }
+        : undefined,
     traceId: traceIdOf(header("traceparent")),
     time: claims ? new Date(claims.iat * 1000) : new Date(),
   };

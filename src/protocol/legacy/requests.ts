@@ -42,13 +42,13 @@ export function readSend(params: Metadata, dialect: Dialect): Metadata {
     given.push_notification_config ??
     given.push_notification;
   return {
+    ...params,
     message: readObject(params.message, dialect),
     configuration: {
       ...given,
       returnImmediately: !blocking,
       taskPushNotificationConfig: readWebhook(webhook, "configuration.taskPushNotificationConfig."),
     },
-    metadata: params.metadata,
   };
 }
 

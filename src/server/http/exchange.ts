@@ -4,7 +4,7 @@ import { isLegacyVersion, LEGACY_EXTENSIONS_HEADER } from "../../protocol/legacy
 import type { Principal } from "../../tasks/caller.ts";
 import type { Core } from "../../tasks/core.ts";
 import { nameLimit } from "../../tasks/limits.ts";
-import type { Call } from "../call.ts";
+import { askedIn, type Call } from "../call.ts";
 import { forCaller } from "../errors.ts";
 import { EventStream } from "../event-stream.ts";
 import { LegacyStream } from "../legacy/stream.ts";
@@ -110,10 +110,7 @@ function callOf(request: FastifyRequest, { raw: response }: FastifyReply, baseUr
   return {
     principal: request.getDecorator<Principal>("principal"),
     baseUrl,
-    version,
-    extensions: named?.split(",").map((uri) => uri.trim()) ?? [],
-    cursor: headers["last-event-id"] || undefined,
-    trace: { traceparent: headers.traceparent, tracestate: headers.tracestate },
+    ...askedIn({ ...headers, "a2a-version": version, "a2a-extensions": named }),
     activate: (extensions) => response.appendHeader(replyHeader, extensions.join()),
     onDelivered(callback) {
       if (!response.destroyed) response.once("finish", callback);

@@ -1,6 +1,8 @@
 import { createParser } from "eventsource-parser";
 import { type Departure, departuresOf } from "../../protocol/departures.ts";
 import { REDACTED } from "../../protocol/errors.ts";
+import { legacyDepartures } from "../../protocol/legacy/departures.ts";
+import { LEGACY_VERSION } from "../../protocol/legacy/version.ts";
 import { isRecord } from "../../protocol/spelling.ts";
 import type { WireExchange, WireLog } from "./api.ts";
 
@@ -9,17 +11,18 @@ const MAX_DEPARTURES: number = 200;
 const SHOWN_CHARS: number = 16_000;
 /** A larger reply is passed on, and is not checked. */
 const CHECKED_CHARS: number = 4_000_000;
-const OPEN_HEADERS: RegExp = /^(accept|content-type|a2a-.*|traceparent|tracestate|last-event-id)$/;
+const OPEN_HEADERS: RegExp =
+  /^(accept|content-type|(x-)?a2a-.*|traceparent|tracestate|last-event-id)$/;
 
-const STRUCTURAL: RegExp = /^(jsonrpc|method|role|mediaType|\w+Id|urn:.*)$/;
+const STRUCTURAL: RegExp = /^(jsonrpc|method|kind|role|mediaType|mimeType|\w+Id|urn:.*)$/;
 
 type Shape = Parameters<typeof departuresOf>[0];
 
 /** By JSON-RPC method, or by HTTP+JSON path. */
 const SHAPES: readonly [RegExp, Shape][] = [
-  [/^(Send|Subscribe)|:(send|stream|subscribe)$/, "response"],
+  [/^(Send|Subscribe|message\/|tasks\/resubscribe)|:(send|stream|subscribe)$/, "response"],
   [/^ListTasks$|\/tasks$/, "page"],
-  [/^(Get|Cancel)Task$|\/tasks\/[^/]+$/, "task"],
+  [/^(Get|Cancel)Task$|^tasks\/(get|cancel)$|\/tasks\/[^/]+$/, "task"],
 ];
 
 /** Watches one agent's traffic go by, and notes each exchange and each departure from the specification. */
@@ -87,7 +90,7 @@ export class WireTap {
       id: ++this.#count,
       at: Date.now(),
       label:
-        /"method":"(\w+)"/.exec(text?.startsWith('{"jsonrpc"') ? text : "")?.[1] ??
+        /"method":"([\w/]+)"/.exec(text?.startsWith('{"jsonrpc"') ? text : "")?.[1] ??
         `${method} ${pathname}`,
       // A query may hold a key or a signature.
       url: origin + pathname,
@@ -122,7 +125,12 @@ export class WireTap {
     let events = 0;
     const parser = createParser({
       onEvent: ({ data }) =>
-        this.#check(shape, data, events++ === 0 && !exchange.requestHeaders["last-event-id"]),
+        this.#check(
+          exchange,
+          shape,
+          data,
+          events++ === 0 && !exchange.requestHeaders["last-event-id"],
+        ),
     });
 
     return new TransformStream({
@@ -134,13 +142,18 @@ export class WireTap {
         controller.enqueue(bytes);
       },
       flush: () => {
-        if (!isStream && whole.length < CHECKED_CHARS) this.#check(shape, whole, false);
+        if (!isStream && whole.length < CHECKED_CHARS) this.#check(exchange, shape, whole, false);
         end();
       },
     });
   }
 
-  #check(shape: Shape | undefined, text: string, opensStream: boolean): void {
+  #check(
+    { label, requestHeaders }: WireExchange,
+    shape: Shape | undefined,
+    text: string,
+    opensStream: boolean,
+  ): void {
     if (!shape) return;
     let json: unknown;
     try {
@@ -153,6 +166,12 @@ export class WireTap {
       for (const id of taskIdsIn(text, true)) this.#authorizing.add(id);
 
     const result = isRecord(json) && "jsonrpc" in json ? json.result : json;
+    if (requestHeaders["a2a-version"] === LEGACY_VERSION && shape !== "page") {
+      const dialect = /^(GET|POST) /.test(label) ? "proto" : "schema";
+      for (const departure of legacyDepartures(shape, result, dialect)) this.#flag(departure);
+      return;
+    }
+
     for (const departure of departuresOf(shape, result)) this.#flag(departure);
     if (opensStream && isRecord(result) && (result.statusUpdate || result.artifactUpdate)) {
       this.#flag({

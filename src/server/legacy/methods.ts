@@ -63,7 +63,7 @@ const METHODS: Readonly<Record<Name, (request: Request) => Promise<unknown>>> = 
   },
 
   async CreateTaskPushNotificationConfig({ service, params, call, dialect }) {
-    const config = readPushConfig(params);
+    const config: Metadata = { ...readPushConfig(params), tenant: params.tenant };
     // As in the SDKs, setting a configuration with no id again replaces it.
     config.id ||= config.taskId;
     return writePushConfig(await service.createPushConfig(config, call), dialect);
@@ -77,7 +77,7 @@ const METHODS: Readonly<Record<Name, (request: Request) => Promise<unknown>>> = 
   },
 
   async ListTaskPushNotificationConfigs({ service, params, call, dialect }) {
-    const page = await service.listPushConfigs({ ...params, ...configKey(params) }, call);
+    const page = await service.listPushConfigs(configKey(params), call);
     const configs = page.configs.map((config) => writePushConfig(config, dialect));
     return dialect === "proto" ? { ...page, configs } : configs;
   },
@@ -128,15 +128,15 @@ export function currentMethod(name: string): Operation {
   };
 }
 
-function configKey(params: Metadata): { taskId: unknown; id: unknown } {
+function configKey(params: Metadata): Metadata {
   const id = params.pushNotificationConfigId ?? params.push_notification_config_id;
-  return { taskId: params.id, id };
+  return { ...params, taskId: params.id, id };
 }
 
 /** What a request that names no configuration means: the one set with no id, or else the first. */
 async function defaultConfig(request: Request): Promise<TaskPushNotificationConfig> {
   const { service, params, call } = request;
-  const { configs } = await service.listPushConfigs({ taskId: params.id }, call);
+  const { configs } = await service.listPushConfigs(configKey(params), call);
   const config = configs.find(({ id }) => id === params.id) ?? configs[0];
   if (config) return config;
 
