@@ -65,8 +65,8 @@ function names({ card }: Discovery, address: URL): boolean {
 
 /** The card, or the words for what is there instead. */
 async function fetchCard(url: URL, http: Http): Promise<Discovery | string> {
-  const { requestTimeout: timeout, signal } = http.settings;
-  const headers = { accept: "application/json", "a2a-version": PROTOCOL_VERSION };
+  const { requestTimeout: timeout, signal, protocolVersion = PROTOCOL_VERSION } = http.settings;
+  const headers = { accept: "application/json", "a2a-version": protocolVersion };
   const reply = await http.open({ method: "GET", url }, { headers, timeout, signal });
   if (!reply.isOk) {
     const error = await refusalIn(reply, timeout);

@@ -15,10 +15,10 @@ export interface Choice {
   binding: Binding;
 }
 
-/** Version 0.3 is taken only if no later one can be, and never without a warning in `found`. */
+/** Version 0.3 is taken only if no later one can be, with a warning in `found` unless it was asked for. */
 export function chooseEndpoint(found: Discovery, settings: Settings): Choice {
   const choice = bestChoice(found, settings);
-  if (isLegacy(choice)) {
+  if (isLegacy(choice) && !settings.protocolVersion) {
     found.warnings.push(
       `The agent is called in A2A ${LEGACY_VERSION}: its card offers no usable interface of ${PROTOCOL_VERSION}`,
     );
@@ -28,7 +28,9 @@ export function chooseEndpoint(found: Discovery, settings: Settings): Choice {
 
 function bestChoice(found: Discovery, settings: Settings): Choice {
   const bindings = [...(settings.bindings ?? []), ...BINDINGS, ...LEGACY_BINDINGS].filter(
-    ({ protocolBinding }) => !settings.binding || isSameBinding(protocolBinding, settings.binding),
+    ({ protocolBinding, protocolVersion }) =>
+      isSameBinding(protocolBinding, settings.binding || protocolBinding) &&
+      protocolVersion === (settings.protocolVersion ?? protocolVersion),
   );
   const override = settings.interfaceUrl && readAddress(settings.interfaceUrl).href;
 

@@ -34,8 +34,14 @@ async function receiving(agent) {
 
 describe.each(TRANSPORTS)("an agent on the official SDK 0.3, over %s,", (transport) => {
   async function start(run, options) {
-    const proxy = await startCuttingProxy((await startOldAgent(run, transport)).url);
-    return { proxy, url: proxy.url, agent: await connect(proxy.url, { ...QUICK, ...options }) };
+    const { url, posted } = await startOldAgent(run, transport);
+    const proxy = await startCuttingProxy(url);
+    return {
+      proxy,
+      posted,
+      url: proxy.url,
+      agent: await connect(proxy.url, { ...QUICK, ...options }),
+    };
   }
 
   test("L3: has a card with no defect, read as one of 1.0", async () => {
@@ -145,10 +151,11 @@ describe.each(TRANSPORTS)("an agent on the official SDK 0.3, over %s,", (transpo
   });
 
   test("posts to our receiver", async () => {
-    const { agent } = await start((turn) => greeter({ ...turn, isFollowUp: true }));
+    const { agent, posted } = await start((turn) => greeter({ ...turn, isFollowUp: true }));
     const receiver = await receiving(agent);
     await agent.send("Ada", { pushConfig: receiver.config, stream: false });
     expect(textOf(await receiver.task())).toBe("Hello, Ada");
+    await posted();
   });
 
   test.each([
@@ -253,6 +260,41 @@ describe("L4: choosing a version", () => {
       expect(agent).toMatchObject({
         endpoint: { protocolVersion: "0.3" },
         warnings: [expect.stringContaining("0.3")],
+      });
+    },
+  );
+
+  test("protocolVersion 1.0 refuses an agent that has only 0.3", async () => {
+    const error = await failure(connectTo([offer("JSONRPC", "0.3")], { protocolVersion: "1.0" }));
+    expect(error).toMatchObject({
+      code: "NO_USABLE_INTERFACE",
+      message: "The card offers JSONRPC 0.3",
+    });
+  });
+
+  test.each(TRANSPORTS)(
+    "protocolVersion 0.3 reaches our own server over %s, and resumes by replay",
+    async (binding) => {
+      const down = gate();
+      const run = (task) =>
+        task.step("write", async (step) => {
+          await step.progress("one");
+          await down.pass();
+          await step.progress("two");
+          await step.progress("three");
+        });
+      const proxy = await startCuttingProxy((await startServer(run)).server.url);
+      const agent = await connect(proxy.url, { ...QUICK, binding, protocolVersion: "0.3" });
+      expect(agent).toMatchObject({ endpoint: { protocolVersion: "0.3" }, warnings: [] });
+
+      const { said } = await readAll(await agent.send("go"), ({ text, state }) => {
+        if (text === "one") proxy.cut();
+        if (state === "reconnecting") down.open();
+      });
+      expect(said).toEqual(["one", "two", "three"]);
+      expect(await failure(agent.getTask("none"))).toMatchObject({
+        code: "TASK_NOT_FOUND",
+        taskId: "none",
       });
     },
   );

@@ -2,14 +2,21 @@
 
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
-import { DefaultRequestHandler, InMemoryTaskStore } from "a2a-sdk-0.3/server";
+import {
+  DefaultPushNotificationSender,
+  DefaultRequestHandler,
+  InMemoryPushNotificationStore,
+  InMemoryTaskStore,
+} from "a2a-sdk-0.3/server";
 import { jsonRpcHandler, restHandler, UserBuilder } from "a2a-sdk-0.3/server/express";
 import express from "express";
+import { onTestFinished, vi } from "vitest";
 import { listen } from "../support/listen.ts";
 
 /**
  * `run(turn)` is called for each message. A turn has the message's `parts` and `text`, `isFollowUp`,
- * `status(state, text)`, and `chunk(textOrParts, append)`. The card offers one transport.
+ * `status(state, text)`, and `chunk(textOrParts, append)`. The card offers one transport. `posted()`
+ * waits for the webhook posts that are under way.
  */
 export async function startOldAgent(run, transport = "JSONRPC") {
   const card = (origin) => ({
@@ -46,7 +53,14 @@ export async function startOldAgent(run, transport = "JSONRPC") {
   };
 
   const extended = async () => ({ ...card("http://old.test"), description: "In full" });
-  const rest = [undefined, undefined, undefined, extended];
+  const configs = new InMemoryPushNotificationStore();
+  const sender = new DefaultPushNotificationSender(configs);
+  const posts = vi.spyOn(sender, "send");
+  // It logs every post.
+  const info = vi.spyOn(console, "info").mockImplementation(() => {});
+  onTestFinished(() => info.mockRestore());
+
+  const rest = [undefined, configs, sender, extended];
   const requestHandler = new DefaultRequestHandler(
     card(""),
     new InMemoryTaskStore(),
@@ -60,7 +74,8 @@ export async function startOldAgent(run, transport = "JSONRPC") {
       response.json(card(`http://${request.headers.host}`)),
     )
     .use("/a2a", handler({ requestHandler, userBuilder: UserBuilder.noAuthentication }));
-  return listen(createServer(app));
+  const posted = () => Promise.all(posts.mock.results.map(({ value }) => value));
+  return { ...(await listen(createServer(app))), posted };
 }
 
 /** Asks for a name, and greets it in two chunks. */

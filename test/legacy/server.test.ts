@@ -1,3 +1,4 @@
+import { apiKeys } from "longhaul";
 import { describe, expect, test } from "vitest";
 import { withLegacyFields } from "../../src/server/legacy/card.ts";
 import { forever, gate } from "../support/gate.ts";
@@ -130,6 +131,24 @@ describe.each(TRANSPORTS)("the official 0.3 client over %s", (transport) => {
 
     await client.deleteTaskPushNotificationConfig(key);
     expect(await client.listTaskPushNotificationConfig({ id })).toEqual([]);
+  });
+
+  test("authenticates as the card says, gets the extended card, and sees only its own tasks", async () => {
+    const keys = ["ann", "bob"].map((id) => ({ id, key: id.repeat(12) }));
+    const extendedCard = (_, { caller }) => ({ description: `For ${caller.id}` });
+    const { client } = await start(echo, { authenticate: apiKeys({ keys }), extendedCard });
+    const { securitySchemes, security } = client.agentCard;
+    const scheme = securitySchemes[Object.keys(security[0])[0]];
+    expect(scheme).toMatchObject({ type: "apiKey", in: "header" });
+    const [ann, bob] = keys.map(({ key }) => ({ serviceParameters: { [scheme.name]: key } }));
+
+    const { id } = await client.sendMessage(oldSend("go"), ann);
+    expect((await refusal(client.getTask({ id }, bob))).name).toBe("TaskNotFoundError");
+    expect((await refusal(client.getTask({ id }))).message).toContain("UNAUTHENTICATED");
+    expect(await client.getAgentCard(ann)).toMatchObject({
+      description: "For ann",
+      protocolVersion: "0.3.0",
+    });
   });
 
   test("is sent a large file as a link", async () => {
@@ -274,6 +293,32 @@ describe("on the wire", () => {
     expect(hook.posts.some(({ body }) => body.includes("At 0"))).toBe(true);
     const { payload } = await verifyPost(hook.posts.at(-1), await publishedKeys(server.url));
     expect(payload.generation).toBe(hook.events().at(-1).metadata.generation);
+  });
+
+  test("a webhook that lags is not posted the partial artifacts that its task went on to discard", async () => {
+    const run = async (task) => {
+      const written = gate();
+      const draft = task.step("write", async (step) => {
+        await step.artifact("draft").append("unchecked");
+        written.open();
+        await forever();
+      });
+      await written.pass();
+      await Promise.all([draft, task.ask("go on", "Go on?")]);
+    };
+    const { wire } = await startServer({ run, partialArtifacts: "discard" }, localWebhooks());
+    const hook = await startHook(() => 503);
+    const send = oldSend("go", {}, { pushNotificationConfig: { url: hook.url } });
+    const { id, artifacts } = await oldWire(wire).rpc("message/send", send);
+    expect(artifacts).toHaveLength(1);
+
+    await wire.cancel(id);
+    // A try that began before the cancel is over once another has followed it.
+    await hook.asked(hook.requests.length + 2);
+    hook.answer = () => 200;
+    await expect.poll(() => hook.events().at(-1)?.status.state).toBe("canceled");
+    expect(hook.events().map(({ status }) => status.state)).toContain("input-required");
+    expect(JSON.stringify(hook.events())).not.toContain("unchecked");
   });
 });
 

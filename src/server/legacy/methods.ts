@@ -1,6 +1,6 @@
 /** The methods of A2A 0.3. Each translates its request, calls the service and translates the result. */
 
-import { type AgentCard, PROTOCOL_VERSION } from "../../protocol/card.ts";
+import { PROTOCOL_VERSION } from "../../protocol/card.ts";
 import { invalidField, ProtocolError } from "../../protocol/errors.ts";
 import { writeEvent, writeTask } from "../../protocol/legacy/events.ts";
 import { readPushConfig, readSend, writePushConfig } from "../../protocol/legacy/requests.ts";
@@ -89,9 +89,7 @@ const METHODS: Readonly<Record<Name, (request: Request) => Promise<unknown>>> = 
 
   async GetExtendedAgentCard({ service, params, call }) {
     try {
-      const current = { ...call, version: PROTOCOL_VERSION };
-      const card = await a2aMethod("GetExtendedAgentCard")(service, params, current);
-      return withLegacyFields(card as AgentCard);
+      return withLegacyFields(await service.getExtendedCard(params, call));
     } catch (error) {
       if (!isUnsupported(error)) throw error;
       throw new ProtocolError("EXTENDED_AGENT_CARD_NOT_CONFIGURED", error.message);
