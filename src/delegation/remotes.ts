@@ -36,6 +36,11 @@ const CARD_LIFETIME_MS: number = 60_000;
 const MAX_CONNECTIONS: number = 1000;
 const URL_PLACE: string = "remote URL";
 
+/** An address without its secrets. A bare word could be a host, but is far more likely a name. */
+export function addressLabel(to: string): string | undefined {
+  return /[:/]/.test(to) ? shown(readAddress(to)).replace(/\/$/, "") : undefined;
+}
+
 /** Finds the agents that tasks delegate to. Their credentials stay here, and never reach the store. */
 export class Remotes {
   readonly #environment: Environment;
@@ -52,8 +57,8 @@ export class Remotes {
   /** What to call an entry of `to`. Throws if it is neither a name nor a URL. */
   label(to: string): string {
     if (Object.hasOwn(this.#named(), to)) return to;
-    // A bare word could be a host, but is far more likely a misspelt name.
-    if (/[:/]/.test(to)) return shown(readAddress(to)).replace(/\/$/, "");
+    const address = addressLabel(to);
+    if (address) return address;
 
     const names = Object.keys(this.#named()).join(", ") || "none";
     throw new AgentError(

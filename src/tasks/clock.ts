@@ -2,8 +2,11 @@ export type Cancel = () => void;
 
 export interface Clock {
   now(): number;
-  /** Calls `ring` once, after `delay` milliseconds. */
-  after(delay: number, ring: () => void): Cancel;
+  /**
+   * Calls `ring` once, after `delay` milliseconds. A poll only looks for work, so a clock that
+   * skips time need not stop for it, and may ring it early.
+   */
+  after(delay: number, ring: () => void, kind?: "poll"): Cancel;
 }
 
 /** A longer delay would make `setTimeout` fire at once. */

@@ -67,10 +67,10 @@ export class Scheduler {
     if (alarm && alarm.at <= at) return;
     alarm?.cancel();
 
-    const cancel = this.#environment.clock.after(delay, () => {
+    const ring = (): void => {
       const running: Promise<void> = run().finally(() => this.#running.delete(running));
       this.#running.add(running);
-    });
-    this.#alarms.set(job, { at, cancel });
+    };
+    this.#alarms.set(job, { at, cancel: this.#environment.clock.after(delay, ring, "poll") });
   }
 }

@@ -1,0 +1,105 @@
+import type { Agent } from "../agent/define.ts";
+import { StepError } from "../agent/errors.ts";
+import { failureOf } from "../agent/failure.ts";
+import type { Step, TaskContext } from "../agent/task.ts";
+import { intercept, overhear } from "./interception.ts";
+
+interface Run {
+  signal: AbortSignal;
+  /** Operations that it has begun and has no result for. */
+  open: number;
+}
+
+/** Knows whether the authors' code is at work, so that time is skipped only while it all waits. */
+export class Activity {
+  /** What `run` threw, by task. */
+  readonly thrown: Map<string, unknown> = new Map();
+  /** What `reply` last threw. */
+  replyError: unknown;
+  readonly #faults: unknown[] = [];
+  readonly #runs: Set<Run> = new Set();
+  readonly #work: Set<{ signal: AbortSignal }> = new Set();
+
+  /** A run is awaiting something that is not recorded. */
+  get isOutsideSteps(): boolean {
+    return [...this.#runs].some(({ open, signal }) => open === 0 && !signal.aborted);
+  }
+
+  get isInStep(): boolean {
+    return [...this.#work].some(({ signal }) => !signal.aborted);
+  }
+
+  /** A step is running, even if it has been told to stop. */
+  get hasSteps(): boolean {
+    return this.#work.size > 0;
+  }
+
+  /** What has been thrown since the last call that a caller would know only as "an internal error". */
+  takeFaults(): unknown[] {
+    return this.#faults.splice(0);
+  }
+
+  /** The same agent, watched. */
+  watch(agent: Agent): Agent {
+    const { reply } = agent;
+    return {
+      ...agent,
+      run: (task) => this.#run(agent, task),
+      reply:
+        reply &&
+        (async (...args) => {
+          try {
+            return await reply.apply(agent, args);
+          } catch (error) {
+            this.replyError = error;
+            throw error;
+          }
+        }),
+    };
+  }
+
+  /** Counts `work` as a step for as long as it runs. */
+  async during<T>(signal: AbortSignal, work: () => T): Promise<Awaited<T>> {
+    const entry = { signal };
+    this.#work.add(entry);
+    try {
+      return await work();
+    } finally {
+      this.#work.delete(entry);
+    }
+  }
+
+  async #run(agent: Agent, task: TaskContext): Promise<unknown> {
+    const run: Run = { signal: task.signal, open: 0 };
+    const stepErrors = new Map<string, unknown>();
+
+    const watched = intercept(task, (operation, [name, ...rest], proceed) => {
+      const [fn] = rest;
+      if (operation === "step" && typeof fn === "function") {
+        rest[0] = (step: Step): Promise<unknown> =>
+          this.during(step.signal, () => fn(step)).catch((error) => {
+            stepErrors.set(name, error);
+            throw error;
+          });
+      }
+      run.open++;
+      return overhear(proceed(name, ...rest), () => run.open--);
+    });
+
+    this.#runs.add(run);
+    try {
+      return await agent.run(watched);
+    } catch (thrown) {
+      // `task.fail` and `task.reject` throw too, once they have ended the task; and after a
+      // crash, a replay throws again.
+      if (!run.signal.aborted && !this.thrown.has(task.id)) {
+        const error = (thrown instanceof StepError && stepErrors.get(thrown.step)) || thrown;
+        this.thrown.set(task.id, error);
+        if (failureOf(thrown, "").isInternal) this.#faults.push(error);
+      }
+      throw thrown;
+    } finally {
+      this.#runs.delete(run);
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import type { Agent } from "../agent/define.ts";
+import { requiredId } from "../protocol/spelling.ts";
+import type { ServeOptions } from "../server/options.ts";
+import type { Caller } from "../tasks/caller.ts";
+import { down, type StandIn } from "./stand-ins.ts";
+
+/** An agent, or a function that makes it afresh for each start of the server. */
+export type AgentSource = Agent | (() => Agent | Promise<Agent>);
+
+export async function makeAgent(source: AgentSource): Promise<Agent> {
+  return typeof source === "function" ? source() : source;
+}
+
+export interface TestOptions extends Pick<ServeOptions, "limits" | "queues" | "log"> {
+  /** What answers in place of each agent that is delegated to, by its name or its URL. */
+  delegates?: Record<string, StandIn>;
+  /** Who sends the messages. Default `{ id: "tester" }`. */
+  caller?: Caller;
+  /** Whether sleeps and pauses pass by themselves. If not, only `skip` moves time. Default true. */
+  autoSkip?: boolean;
+}
+
+export type TestSettings = TestOptions &
+  Required<Pick<TestOptions, "delegates" | "caller" | "autoSkip">>;
+
+export const callerOption: z.ZodType<Caller> = z.looseObject({ id: requiredId });
+
+function isStandIn(value: unknown): boolean {
+  const isRun = typeof value === "function" || typeof Object(value).run === "function";
+  return isRun || typeof value === "string" || value === down;
+}
+
+export const testOptions: z.ZodType<TestSettings> = z.strictObject({
+  delegates: z
+    .record(z.string(), z.custom<StandIn>(isStandIn, "Use an agent, a function, a text or down"))
+    .default({}),
+  caller: callerOption.default({ id: "tester" }),
+  autoSkip: z.boolean().default(true),
+  // The server checks these.
+  limits: z.custom<TestOptions["limits"]>().optional(),
+  queues: z.custom<TestOptions["queues"]>().optional(),
+  log: z.custom<TestOptions["log"]>().default("silent"),
+});
