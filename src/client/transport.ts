@@ -47,7 +47,7 @@ export interface Binding {
   /** Major and minor, such as `1.0`. */
   protocolVersion: string;
   /** `http` has the settings, and knows which credentials may go to the endpoint. */
-  open(endpoint: AgentInterface, http: Http, found?: Discovery): Transport | Promise<Transport>;
+  open(endpoint: AgentInterface, http: Http, found: Discovery): Transport | Promise<Transport>;
 }
 
 /** Maps each item of each batch. Those before one that throws are still given. */

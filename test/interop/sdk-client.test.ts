@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { ListTasksRequest, Role, SendMessageRequest, TaskState } from "@a2a-js/sdk";
 import { ClientFactory, ClientFactoryOptions } from "@a2a-js/sdk/client";
+import { GrpcTransportFactory } from "@a2a-js/sdk/client/grpc";
 import {
   RequestMalformedError,
   TaskNotCancelableError,
@@ -40,6 +41,9 @@ const HOPS = `# Digest: hops
 1. brewing.txt, line 6
 `;
 
+// The SDK's types require it, and its gRPC client sends a missing one as "undefined".
+const tenant = "";
+
 function request(content, fields, configuration) {
   return SendMessageRequest.fromJSON({ message: userMessage(content, fields), configuration });
 }
@@ -59,9 +63,12 @@ async function drain(stream) {
   return events;
 }
 
-describe.each(["JSONRPC", "HTTP+JSON"])("over %s", (binding) => {
+describe.each(["JSONRPC", "HTTP+JSON", "GRPC"])("over %s", (binding) => {
+  const start = () => startServer(digest, binding === "GRPC" ? { grpcPort: 0 } : {});
+
   async function connect({ server }) {
     const options = ClientFactoryOptions.createFrom(ClientFactoryOptions.default, {
+      transports: [new GrpcTransportFactory()],
       preferredTransports: [binding],
     });
     const client = await new ClientFactory(options).createFromUrl(server.url);
@@ -71,13 +78,13 @@ describe.each(["JSONRPC", "HTTP+JSON"])("over %s", (binding) => {
 
   /** A client, and a task of its own that is waiting for a topic. */
   async function parked() {
-    const running = await startServer(digest);
+    const running = await start();
     const client = await connect(running);
     return { running, client, task: await client.sendMessage(request(DOCUMENTS)) };
   }
 
   test("reads the card, and gets a bare message", async () => {
-    const client = await connect(await startServer(digest));
+    const client = await connect(await start());
     expect(await client.getAgentCard()).toMatchObject({
       name: "digest",
       capabilities: { streaming: true },
@@ -98,24 +105,26 @@ describe.each(["JSONRPC", "HTTP+JSON"])("over %s", (binding) => {
     expect(done.artifacts.map(textOf)).toEqual([HOPS]);
     expect(done.artifacts[0].parts[0].mediaType).toBe("text/markdown");
 
-    const { history } = await client.getTask({ id: task.id });
+    const { history } = await client.getTask({ tenant, id: task.id });
     const sent = history[0].parts.map(({ content }) => content.value.toString("base64"));
     expect(sent).toEqual(DOCUMENTS.map(({ raw }) => raw));
-    const latest = await client.getTask({ id: task.id, historyLength: 1 });
+    const latest = await client.getTask({ tenant, id: task.id, historyLength: 1 });
     expect(latest.history.map(textOf)).toEqual(["Hops"]);
   });
 
   test("returns at once if asked to, and polls", async () => {
-    const client = await connect(await startServer(digest));
+    const client = await connect(await start());
     const { id, status } = await client.sendMessage(
       request(DOCUMENTS, {}, { returnImmediately: true }),
     );
     expect([SUBMITTED, WORKING]).toContain(status.state);
-    await expect.poll(async () => (await client.getTask({ id })).status.state).toBe(INPUT_REQUIRED);
+    await expect
+      .poll(async () => (await client.getTask({ tenant, id })).status.state)
+      .toBe(INPUT_REQUIRED);
   });
 
   test("streams progress up to the question, then the digest in chunks", async () => {
-    const client = await connect(await startServer(digest));
+    const client = await connect(await start());
     const asking = await drain(client.sendMessageStream(request(DOCUMENTS)));
     const said = payloads(asking, "statusUpdate").flatMap(({ status }) => status.message ?? []);
     expect(asking[0].payload.$case).toBe("task");
@@ -138,7 +147,7 @@ describe.each(["JSONRPC", "HTTP+JSON"])("over %s", (binding) => {
     const { running, task } = await parked();
     const client = await connect(await running.restart());
 
-    const stream = client.resubscribeTask({ id: task.id });
+    const stream = client.resubscribeTask({ tenant, id: task.id });
     const { value: snapshot } = await stream.next();
     expect(snapshot.payload).toMatchObject({ $case: "task", value: { status: task.status } });
 
@@ -166,19 +175,19 @@ describe.each(["JSONRPC", "HTTP+JSON"])("over %s", (binding) => {
 
   test("cancels a task, which ends its subscribers' streams", async () => {
     const { client, task } = await parked();
-    const stream = client.resubscribeTask({ id: task.id });
+    const stream = client.resubscribeTask({ tenant, id: task.id });
     await stream.next();
 
-    expect((await client.cancelTask({ id: task.id })).status.state).toBe(CANCELED);
+    expect((await client.cancelTask({ tenant, id: task.id })).status.state).toBe(CANCELED);
     expect(lastState(await drain(stream))).toBe(CANCELED);
   });
 
   test("gets its own error for an unknown task", async () => {
-    const client = await connect(await startServer(digest));
+    const client = await connect(await start());
     const id = "unknown";
-    await expect(client.getTask({ id })).rejects.toThrow(TaskNotFoundError);
-    await expect(client.cancelTask({ id })).rejects.toThrow(TaskNotFoundError);
-    await expect(client.resubscribeTask({ id }).next()).rejects.toThrow(TaskNotFoundError);
+    await expect(client.getTask({ tenant, id })).rejects.toThrow(TaskNotFoundError);
+    await expect(client.cancelTask({ tenant, id })).rejects.toThrow(TaskNotFoundError);
+    await expect(client.resubscribeTask({ tenant, id }).next()).rejects.toThrow(TaskNotFoundError);
     await expect(client.sendMessage(request("1", { taskId: id }))).rejects.toThrow(
       TaskNotFoundError,
     );
@@ -188,8 +197,10 @@ describe.each(["JSONRPC", "HTTP+JSON"])("over %s", (binding) => {
     const { client, task } = await parked();
     const { id } = await client.sendMessage(request("1", { taskId: task.id }));
 
-    await expect(client.cancelTask({ id })).rejects.toThrow(TaskNotCancelableError);
-    await expect(client.resubscribeTask({ id }).next()).rejects.toThrow(UnsupportedOperationError);
+    await expect(client.cancelTask({ tenant, id })).rejects.toThrow(TaskNotCancelableError);
+    await expect(client.resubscribeTask({ tenant, id }).next()).rejects.toThrow(
+      UnsupportedOperationError,
+    );
     await expect(client.sendMessage(request("2", { taskId: id }))).rejects.toThrow(
       UnsupportedOperationError,
     );
@@ -204,6 +215,6 @@ describe.each(["JSONRPC", "HTTP+JSON"])("over %s", (binding) => {
     const unfit = client.sendMessageStream(request("astronomy", { taskId: task.id })).next();
     await expect(unfit).rejects.toThrow(RequestMalformedError);
     await expect(unfit).rejects.toThrow("Give a number from 1 to 8");
-    expect((await client.getTask({ id: task.id })).status.state).toBe(INPUT_REQUIRED);
+    expect((await client.getTask({ tenant, id: task.id })).status.state).toBe(INPUT_REQUIRED);
   });
 });

@@ -2,10 +2,8 @@
 
 import { Client, credentials, Metadata, status } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
-import { RPCS } from "../../src/client/grpc/codec.ts";
+import { asIs, RPCS } from "../../src/client/grpc/codec.ts";
 import { decodeStatus, STATUS_TRAILER } from "../../src/client/grpc/status.ts";
-
-const asIs = (bytes) => bytes;
 
 /**
  * Calls a server that was started with `grpcPort: 0`. `headers` go with every call, and one set
@@ -27,7 +25,7 @@ export function grpcCaller({ grpcPort }, headers = {}, channelOptions = {}) {
     for (const [name, value] of Object.entries({ "a2a-version": "1.0", ...headers, ...more })) {
       if (value !== undefined) metadata.set(name, value);
     }
-    const bytes = Buffer.isBuffer(params) ? params : request.encode(params);
+    const bytes = Buffer.isBuffer(params) ? params : request.encode(JSON.stringify(params));
     const stream = client.makeServerStreamRequest(path, asIs, response.decode, bytes, metadata);
     return stream.on("error", () => {});
   }

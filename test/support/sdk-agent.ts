@@ -1,28 +1,36 @@
-/** An agent on the official SDK, with its in-memory store, on JSON-RPC and HTTP+JSON. */
+/** An agent on the official SDK, with its in-memory store, on JSON-RPC and HTTP+JSON, or on gRPC. */
 
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
+import { createServer as createNetServer } from "node:net";
 import { AgentCard, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
 import { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } from "@a2a-js/sdk/server";
 import { jsonRpcHandler, restHandler, UserBuilder } from "@a2a-js/sdk/server/express";
+import { A2AService, grpcService } from "@a2a-js/sdk/server/grpc";
+import { Server, ServerCredentials } from "@grpc/grpc-js";
 import express from "express";
 import { listen } from "./listen.ts";
 
 /**
  * `run(turn)` is called for each message, after the task has been published. A turn has the
  * message's `text`, `isFollowUp`, `status(state, text)` with the state named without its
- * `TASK_STATE_`, and `chunk(text, { artifactId, append, lastChunk })`.
+ * `TASK_STATE_`, and `chunk(text, { artifactId, append, lastChunk })`. With `grpcOnly`, the card
+ * offers gRPC alone, and the result's `grpc` is that port's listener.
  */
-export async function startSdkAgent(run, capabilities = { streaming: true }) {
+export async function startSdkAgent(run, capabilities = { streaming: true }, { grpcOnly } = {}) {
+  const grpcServer = createNetServer();
+  const grpc = grpcOnly && (await listen(grpcServer));
   const card = (origin) => ({
     name: "sdk",
     description: "An agent on the official SDK",
     version: "1.0.0",
     capabilities,
-    supportedInterfaces: [
-      { url: `${origin}/rpc`, protocolBinding: "JSONRPC", protocolVersion: "1.0" },
-      { url: `${origin}/rest`, protocolBinding: "HTTP+JSON", protocolVersion: "1.0" },
-    ],
+    supportedInterfaces: grpc
+      ? [{ url: new URL(grpc.url).host, protocolBinding: "GRPC", protocolVersion: "1.0" }]
+      : [
+          { url: `${origin}/rpc`, protocolBinding: "JSONRPC", protocolVersion: "1.0" },
+          { url: `${origin}/rest`, protocolBinding: "HTTP+JSON", protocolVersion: "1.0" },
+        ],
     defaultInputModes: ["text/plain"],
     defaultOutputModes: ["text/plain"],
     skills: [],
@@ -52,7 +60,13 @@ export async function startSdkAgent(run, capabilities = { streaming: true }) {
     )
     .use("/rpc", jsonRpcHandler(options))
     .use("/rest", restHandler(options));
-  return listen(createServer(app));
+  if (grpc) {
+    const server = new Server();
+    server.addService(A2AService, grpcService(options));
+    const injector = server.createConnectionInjector(ServerCredentials.createInsecure());
+    grpcServer.on("connection", injector.injectConnection);
+  }
+  return { ...(await listen(createServer(app))), grpc };
 }
 
 function publisher(bus, taskId, contextId) {

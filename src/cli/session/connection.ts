@@ -1,4 +1,6 @@
+import { hostOf } from "../../client/endpoint.ts";
 import { hasCode } from "../../client/errors.ts";
+import { grpcBinding } from "../../client/grpc/binding.ts";
 import {
   type ClientOptions,
   connect,
@@ -7,19 +9,19 @@ import {
   LonghaulError,
   type RemoteAgent,
 } from "../../client/index.ts";
-import { type AgentCard, CARD_PATH } from "../../protocol/card.ts";
+import { type AgentCard, type AgentInterface, CARD_PATH } from "../../protocol/card.ts";
 import type { Output } from "../output/output.ts";
 import {
   credentialFlag,
   credentialHeaders,
-  moveKeyToQuery,
+  moveQueryKey,
   secretsOf,
   serviceParams,
 } from "./credentials.ts";
 import { inFlags, usageError } from "./failure.ts";
 import type { ConnectionFlags } from "./flags.ts";
 import { type Reference, readCardFile, readReference } from "./reference.ts";
-import { logged } from "./wire-log.ts";
+import { lineLog, logged } from "./wire-log.ts";
 
 const POLL_INTERVAL_MS: number = 2000;
 
@@ -107,14 +109,29 @@ export class Connection {
       // Asked before each request, so an API key goes where the card says once that is known.
       credentials: this.#hasCredentials() ? () => credentialHeaders(flags, this.#card) : undefined,
       extensions: this.#params("a2a-extensions"),
+      protocolVersion: (["1.0", "0.3"] as const).find((known) => known === flags.a2aVersion),
       trustedOrigins: flags.trustOrigin,
       interfaceUrl: flags.interfaceUrl,
       pollInterval: flags.pollInterval ?? POLL_INTERVAL_MS,
       maxEventBytes: flags.maxBytes,
       maxTaskBytes: flags.maxBytes,
       fetch: await this.network(),
+      bindings: [
+        grpcBinding({
+          insecure: flags.insecure,
+          anyHost: true,
+          rewrite: (headers) => this.#rewrite(headers, headers),
+          log: flags.debug ? lineLog(this.#output) : undefined,
+        }),
+      ],
       signal: this.#signal,
     };
+  }
+
+  #rewrite(headers: Headers, query: URLSearchParams | Headers): void {
+    const { a2aVersion = this.#params("a2a-version").at(-1) } = this.#flags;
+    if (a2aVersion && headers.has("a2a-version")) headers.set("a2a-version", a2aVersion);
+    moveQueryKey(headers, query);
   }
 
   #params(wanted: string): string[] {
@@ -122,7 +139,7 @@ export class Connection {
   }
 
   async #makeFetch(): Promise<typeof fetch> {
-    const { insecure, debug, a2aVersion = this.#params("a2a-version").at(-1) } = this.#flags;
+    const { insecure, debug } = this.#flags;
     if (insecure) {
       const exposed = this.#hasCredentials() ? "YOUR CREDENTIALS" : "what is sent";
       this.#output.warn(`TLS certificates are not verified: anyone on the way can read ${exposed}`);
@@ -132,8 +149,7 @@ export class Connection {
 
     return (address, init) => {
       const [url, headers] = [new URL(`${address}`), new Headers(init?.headers)];
-      if (a2aVersion && headers.has("a2a-version")) headers.set("a2a-version", a2aVersion);
-      moveKeyToQuery(url, headers);
+      this.#rewrite(headers, url.searchParams);
       return send(url.href, { ...init, headers });
     };
   }
@@ -155,7 +171,7 @@ async function preferring(
 
 /** Connects as if the agent served this card. The user chose it, so its origins are trusted. */
 function fromFile({ card, raw, cardUrl }: Discovery, options: ClientOptions): [URL, ClientOptions] {
-  const urls = [options.interfaceUrl ?? [], card.supportedInterfaces.map(({ url }) => url)]
+  const urls = [options.interfaceUrl ?? [], card.supportedInterfaces.map(httpForm)]
     .flat()
     .filter((url) => /^https?:/i.test(url) && URL.canParse(url));
   if (!urls[0]) {
@@ -175,6 +191,11 @@ function fromFile({ card, raw, cardUrl }: Discovery, options: ClientOptions): [U
         `${url}`.endsWith(CARD_PATH) ? Response.json(raw) : send(url, init),
     },
   ];
+}
+
+/** A gRPC address has no scheme, or one of its own. */
+function httpForm(offer: AgentInterface): string {
+  return /^(grpcs?:\/\/)?[^/]+:\d+$/.test(offer.url) ? hostOf(offer).href : offer.url;
 }
 
 async function unverifiedFetch(): Promise<typeof fetch> {

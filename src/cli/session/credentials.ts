@@ -39,9 +39,10 @@ export function credentialHeaders(
   return headers;
 }
 
-export function moveKeyToQuery(url: URL, headers: Headers): void {
+/** gRPC has no query, so there the key's `place` is the metadata. */
+export function moveQueryKey(headers: Headers, place: URLSearchParams | Headers): void {
   for (const [name, key] of new URLSearchParams(headers.get(QUERY_KEY) ?? "")) {
-    url.searchParams.set(name, key);
+    place.set(name, key);
   }
   headers.delete(QUERY_KEY);
 }

@@ -49,10 +49,14 @@ export function connectionFlags(): Option[] {
     setting("--svc-param <k:v>", "service parameter, sent as a header; repeatable", each(header)),
     setting(
       "--transport <binding>",
-      "jsonrpc or http+json; repeatable, best first (default: the card's order)",
+      "jsonrpc, http+json or grpc; repeatable, best first (default: the card's order)",
       each(binding),
     ),
-    setting("--a2a-version <version>", "protocol version to signal (default: 1.0)", version),
+    setting(
+      "--a2a-version <version>",
+      "protocol version to speak (default: 1.0, or 0.3 if the agent offers nothing newer)",
+      version,
+    ),
     setting("--poll-interval <duration>", "pause between polls (default: 2s)", duration),
     setting("--timeout <duration>", "give up after this long (default: never)", duration),
     setting("--insecure", "do not verify TLS certificates (default: verify)"),
@@ -118,11 +122,12 @@ function header(text: string, flag: string): string {
 function binding(text: string, flag: string): string {
   // A custom binding is named by a URI (A2A §5.8).
   if (/^(json.?rpc|http.?json|rest|grpc|\w+:.+)$/i.test(text.trim())) return text.trim();
-  throw usageError(`${flag} is ${JSON.stringify(text)}`, "Use jsonrpc or http+json");
+  throw usageError(`${flag} is ${JSON.stringify(text)}`, "Use jsonrpc, http+json or grpc");
 }
 
 function version(text: string, flag: string): string {
+  if (/^v?0\.3(\.\d+)?$/.test(text.trim())) return "0.3";
   const [, major, minor = "0"] = /^v?([1-9]\d*)(?:\.(\d+))?(?:\.\d+)?$/.exec(text.trim()) ?? [];
   if (major) return `${major}.${minor}`;
-  throw usageError(`${flag} is ${JSON.stringify(text)}`, "Give 1.0 or a later version");
+  throw usageError(`${flag} is ${JSON.stringify(text)}`, "Give 0.3, 1.0 or a later version");
 }

@@ -10,9 +10,9 @@ const PLAIN_PARAMS: RegExp =
   /^(contextId|status|statusTimestampAfter|pageSize|pageToken|historyLength|includeArtifacts|tenant|A2A-Version)$/;
 const MAX_LINE_LENGTH: number = 10_000;
 
-/** A `fetch` that tells `--debug` of each request and response. */
-export function logged(send: typeof fetch, output: Output): typeof fetch {
-  const log = (line: string): void => {
+/** Tells `--debug` of a line of traffic, without its secrets. */
+export function lineLog(output: Output): (line: string) => void {
+  return (line) => {
     // Masked before it is cut short, which could leave half of a secret.
     const masked = output
       .redact(line)
@@ -23,7 +23,11 @@ export function logged(send: typeof fetch, output: Output): typeof fetch {
     const rest = masked.length - MAX_LINE_LENGTH;
     output.note("Debug", rest > 0 ? `${masked.slice(0, -rest)}… and ${rest} more` : masked);
   };
+}
 
+/** A `fetch` that tells `--debug` of each request and response. */
+export function logged(send: typeof fetch, output: Output): typeof fetch {
+  const log = lineLog(output);
   return async (url, init = {}) => {
     log(`> ${init.method} ${url}`);
     for (const [name, value] of new Headers(init.headers)) {

@@ -1,5 +1,6 @@
 /** A2A's JSON as protobuf and back, on the official SDK's codecs. The server uses it too. */
 
+import { randomBytes } from "node:crypto";
 import * as sdk from "@a2a-js/sdk";
 import { A2AService } from "@a2a-js/sdk/server/grpc";
 import { BinaryReader } from "@bufbuild/protobuf/wire";
@@ -10,7 +11,7 @@ import type { StreamMethod, UnaryMethod } from "../transport.ts";
 export type RpcName = UnaryMethod | StreamMethod;
 
 export interface Codec {
-  encode(json: unknown): Buffer;
+  encode(json: string): Buffer;
   decode(bytes: Uint8Array): Metadata;
 }
 
@@ -55,6 +56,20 @@ const SHAPES: Readonly<Record<RpcName, [request: Shape, response: Shape]>> = {
 /** The SDK's own decoder would drop a leading U+FEFF, and replace what is not UTF-8. */
 const UTF8: TextDecoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
+/** The SDK's codecs lose a key of this name, so it passes through them under another as long. */
+const PROTO: string = "__proto__";
+
+class Reader extends BinaryReader {
+  alias: string | undefined;
+
+  override string(): string {
+    const text = super.string();
+    if (text !== PROTO) return text;
+    this.alias ??= newAlias();
+    return this.alias;
+  }
+}
+
 export const RPCS = Object.fromEntries(
   Object.values(A2AService)
     .map((method) => rpcOf(method as MethodDefinition<object, object>))
@@ -80,15 +95,29 @@ function codec(
 ): Codec {
   return {
     encode(json) {
-      const message = shape.fromJSON(json);
-      restoreNullData(message);
-      return serialize(message);
+      const alias = json.includes(`"${PROTO}"`) ? newAlias() : undefined;
+      const message = shape.fromJSON(JSON.parse(alias ? json.replaceAll(PROTO, alias) : json));
+      if (json.includes('"data":null')) restoreNullData(message);
+      const bytes = serialize(message);
+      if (!alias) return bytes;
+      return Buffer.from(bytes.toString("latin1").replaceAll(alias, PROTO), "latin1");
     },
     decode(bytes) {
-      const reader = new BinaryReader(bytes, (text) => UTF8.decode(text));
-      return shape.toJSON(deserialize(reader as never) as never) as Metadata;
+      const reader = new Reader(bytes, (text) => UTF8.decode(text));
+      const json = shape.toJSON(deserialize(reader as never) as never);
+      const { alias } = reader;
+      return alias ? JSON.parse(JSON.stringify(json).replaceAll(alias, PROTO)) : json;
     },
   };
+}
+
+/** For the library, whose own codecs would hide why a message could not be read. */
+export function asIs(bytes: Buffer): Buffer {
+  return bytes;
+}
+
+function newAlias(): string {
+  return `_${randomBytes(6).toString("base64")}`;
 }
 
 /** `fromJSON` takes a part whose data is null for one with no content. */

@@ -18,7 +18,7 @@ export class Connection {
   readonly #origin: string;
   readonly #closer: AbortController = new AbortController();
 
-  constructor(url: URL, signal: AbortSignal | undefined) {
+  constructor(url: Pick<URL, "origin">, signal: AbortSignal | undefined) {
     this.#origin = url.origin;
     this.signal = either(this.#closer, signal);
   }

@@ -31,6 +31,12 @@ export class Http {
     return this.#trusted.has(url.origin);
   }
 
+  /** gRPC is served on another port than its card, so for it the host is what counts. */
+  trustedOn(hostname: string): URL[] {
+    const origins = [...this.#trusted].map((origin) => new URL(origin));
+    return origins.filter((origin) => origin.hostname === hostname);
+  }
+
   /** The headers that carry the caller's credentials; none for an origin that is not trusted. */
   async credentials(url: URL, refresh: boolean = false): Promise<Record<string, string>> {
     const { credentials } = this.settings;
@@ -45,6 +51,17 @@ export class Http {
         cause,
       });
     }
+  }
+
+  credentialsWithin(
+    connection: Connection,
+    url: URL,
+    refresh: boolean,
+    timeout: number,
+  ): Promise<Record<string, string>> {
+    return connection.wait(this.credentials(url, refresh), timeout).catch((error) => {
+      throw error?.code === "NO_RESPONSE" ? slowCredentials() : error;
+    });
   }
 
   /** Resolves once the headers are in, whatever the status. */
@@ -77,11 +94,7 @@ export class Http {
     refresh: boolean,
   ): Promise<Reply> {
     const connection = new Connection(url, call.signal);
-    const secrets = await connection
-      .wait(this.credentials(url, refresh), call.timeout)
-      .catch((error) => {
-        throw error?.code === "NO_RESPONSE" ? slowCredentials() : error;
-      });
+    const secrets = await this.credentialsWithin(connection, url, refresh, call.timeout);
 
     const headers = validHeaders({ ...call.headers, ...secrets });
     if (body !== undefined) headers.set("content-type", "application/json");
@@ -117,13 +130,13 @@ function asHeaders(credentials: Credentials | undefined): Record<string, string>
 }
 
 /** Without a scheme such as "Bearer", and without values so short that ordinary words would match. */
-function secretsIn(headers: Record<string, string>): string[] {
+export function secretsIn(headers: Record<string, string>): string[] {
   return Object.values(headers)
     .map((value) => value.trim().replace(/^\w+ +/, ""))
     .filter((value) => value.length >= 6);
 }
 
-function validHeaders(fields: Record<string, string>): Headers {
+export function validHeaders(fields: Record<string, string>): Headers {
   const headers = new Headers();
   for (const [name, value] of Object.entries(fields)) {
     try {

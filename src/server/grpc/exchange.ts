@@ -36,7 +36,7 @@ export class Exchange {
   }
 
   async serve(rpc: Rpc, wire: Wire): Promise<void> {
-    const { core, services } = this.#parts;
+    const { core, auth, services } = this.#parts;
     try {
       // Before the request is read, so that a stranger cannot make the server hold one.
       const call = await this.#callOf(wire);
@@ -45,14 +45,16 @@ export class Exchange {
       const result = await a2aMethod(rpc.name)(service, params, call);
 
       const encode = (json: string): Buffer =>
-        rpc.response.encode(JSON.parse(core.files.links.present(json, call.baseUrl)));
+        rpc.response.encode(core.files.links.present(json, call.baseUrl));
       if (result instanceof EventStream) return await sendEvents(wire, result, encode);
       await wire.write([encode(JSON.stringify(result))]);
       wire.succeed();
     } catch (error) {
       // Work that stopped because its caller hung up has not failed.
       if (wire.isClosed && (error as Error | undefined)?.name === "AbortError") return;
-      wire.fail(forCaller(error, core.log));
+      const refusal = forCaller(error, core.log);
+      const usual = refusal.code === "UNAUTHENTICATED" ? auth.challenge : undefined;
+      wire.fail(refusal, refusal.challenge ?? usual);
     }
   }
 
@@ -95,8 +97,7 @@ async function sendEvents(
   encode: (json: string) => Buffer,
 ): Promise<void> {
   if (stream.mayStartQuiet) wire.sendHeaders();
-  let events = await stream.next();
-  for (; events; events = await stream.next()) {
+  for (let events = await stream.next(); events; events = await stream.next()) {
     await wire.write(events.map(({ json }) => encode(json)));
   }
   if (stream.isCutShort) wire.cutShort();

@@ -7,7 +7,7 @@ import {
   ServerInterceptingCall,
   type ServerInterceptor,
 } from "@grpc/grpc-js";
-import { RPCS, type Rpc } from "../../client/grpc/codec.ts";
+import { asIs, RPCS, type Rpc } from "../../client/grpc/codec.ts";
 import { type AgentInterface, PROTOCOL_VERSION } from "../../protocol/card.ts";
 import { LonghaulError } from "../../protocol/errors.ts";
 import type { Settings } from "../options.ts";
@@ -81,7 +81,6 @@ export class GrpcListener {
       "grpc.keepalive_time_ms": this.#settings.heartbeat,
       "grpc.enable_channelz": 0,
     });
-    const asIs = (bytes: Buffer): Buffer => bytes;
     for (const { path, isStream } of rpcs.values()) {
       server.register(path, () => {}, asIs, asIs, isStream ? "serverStream" : "unary");
     }

@@ -71,7 +71,7 @@ export class Wire {
     this.#call.sendStatus({ code: status.UNAVAILABLE, details });
   }
 
-  fail(error: ProtocolError): void {
+  fail(error: ProtocolError, challenge: string | undefined): void {
     const code = status[ERROR_MAPPINGS[error.code].grpc as keyof typeof status];
     const details = Buffer.from(explain(error)).toString("utf8", 0, MAX_MESSAGE_BYTES);
     const { code: reason, taskId, field } = error;
@@ -81,6 +81,8 @@ export class Wire {
       STATUS_TRAILER,
       encodeStatus(code, details, { reason, taskId, field, retryAfter }),
     );
+    // Metadata must be printable ASCII.
+    if (challenge) metadata.set("www-authenticate", challenge.replace(/[^ -~]/g, "?"));
     this.#call.sendStatus({ code, details, metadata });
   }
 
