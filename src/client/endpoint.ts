@@ -42,7 +42,7 @@ function bestChoice(found: Discovery, settings: Settings): Choice {
     return [{ binding, endpoint: { ...offer, url, protocolBinding, protocolVersion } }];
   });
 
-  choices.sort((one, other) => Number(isLegacy(one)) - Number(isLegacy(other)));
+  choices.sort((one, other) => rank(one) - rank(other));
 
   const [first] = choices;
   if (!first) throw nothingUsable(found, bindings);
@@ -56,6 +56,12 @@ function bestChoice(found: Discovery, settings: Settings): Choice {
     `The card gives the agent's address as ${host}, which only means something on its own machine`,
     { hint: `Have its public URL corrected, or set interfaceUrl, probably to ${likely}` },
   );
+}
+
+/** The card's order decides, except in 0.3, whose SDKs damage files over HTTP+JSON. */
+function rank(choice: Choice): number {
+  if (!isLegacy(choice)) return 0;
+  return choice.binding.protocolBinding === "JSONRPC" ? 1 : 2;
 }
 
 function isLegacy({ binding }: Choice): boolean {

@@ -264,6 +264,11 @@ describe("L4: choosing a version", () => {
     },
   );
 
+  test("in 0.3, JSON-RPC is taken before HTTP+JSON", async () => {
+    const agent = await connectTo([offer("HTTP+JSON", "0.3"), offer("JSONRPC", "0.3")]);
+    expect(agent.endpoint.protocolBinding).toBe("JSONRPC");
+  });
+
   test("protocolVersion 1.0 refuses an agent that has only 0.3", async () => {
     const error = await failure(connectTo([offer("JSONRPC", "0.3")], { protocolVersion: "1.0" }));
     expect(error).toMatchObject({
