@@ -18,3 +18,23 @@ export class LazyAbort {
     this.#controller?.abort(this.#reason);
   }
 }
+
+const SOURCE: unique symbol = Symbol("signal source");
+
+type Signalled = { readonly signal: AbortSignal };
+
+const SIGNAL: PropertyDescriptor = {
+  enumerable: true,
+  get(this: { [SOURCE]: Signalled }): AbortSignal {
+    return this[SOURCE].signal;
+  },
+};
+
+/**
+ * Gives `target` the source's signal, without making it yet. A getter in an object literal would
+ * do, but V8 keeps each such getter with its long-lived objects, and the whole run along with it.
+ */
+export function withSignal<T extends object>(source: Signalled, target: T): T & Signalled {
+  Object.defineProperty(target, SOURCE, { value: source });
+  return Object.defineProperty(target, "signal", SIGNAL) as T & Signalled;
+}

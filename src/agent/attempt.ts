@@ -6,7 +6,7 @@ import type { DraftEvent } from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import { stopped } from "../tasks/lease.ts";
 import type { Patience } from "../tasks/patience.ts";
-import { LazyAbort } from "./abort.ts";
+import { LazyAbort, withSignal } from "./abort.ts";
 import type { Artifacts, OpenArtifact } from "./artifacts.ts";
 import { isStream, toIncoming } from "./content.ts";
 import { artifactOptions, check, usageCounts } from "./options.ts";
@@ -42,18 +42,15 @@ export class Attempt {
 
     const abort = this.#abort;
     this.#patience = { clock: output.clock, stopped: () => abort.reason };
-    this.step = {
+    this.step = withSignal<Omit<Step, "signal">>(abort, {
       key: `${taskId}:${encodeURIComponent(name)}`,
       attempt,
-      get signal() {
-        return abort.signal;
-      },
       progress: (text) => (this.#isOver ? BUFFERED : (output.progress(String(text)) ?? BUFFERED)),
       usage: (counts) => {
         this.usage = addUsage(this.usage, check(usageCounts, counts, "step.usage"));
       },
       artifact: (artifactName, options = {}) => this.#artifact(artifactName, options),
-    };
+    });
   }
 
   get isOver(): boolean {

@@ -1,10 +1,13 @@
-import { destination, type Logger, pino, stdTimeFunctions } from "pino";
+import { type DestinationStream, destination, type Logger, pino } from "pino";
 import { Keyring } from "../agent/credential.ts";
 import { recordError } from "../agent/errors.ts";
+import { isoTime } from "../tasks/iso-time.ts";
 import type { LogLevel } from "./options.ts";
 
 /** If nobody reads the log, lines past this are dropped rather than kept in memory. */
 const MAX_BUFFERED_BYTES: number = 16 * 1024 * 1024;
+const GATHER_MS: number = 10;
+const GATHER_LINES: number = 200;
 
 /** For what users' code may have thrown: pino's `err` would print the headers that clients hang on it. */
 export function logThrown(log: Logger, thrown: unknown, message: string): void {
@@ -19,9 +22,29 @@ export function createLogger(choice: LogLevel | Logger): Logger {
     {
       level: choice,
       base: undefined,
-      timestamp: stdTimeFunctions.isoTime,
+      timestamp: () => `,"time":"${isoTime(Date.now())}"`,
       formatters: { level: (level) => ({ level }) },
     },
-    destination({ fd: 2, sync: false, maxLength: MAX_BUFFERED_BYTES }),
+    gathering(destination({ fd: 2, sync: false, maxLength: MAX_BUFFERED_BYTES })),
   );
+}
+
+/** Joins the lines of a moment into one write: the stream's cost is by the call. */
+function gathering(stream: ReturnType<typeof destination>): DestinationStream {
+  let lines: string[] = [];
+  const pass = (): void => {
+    process.off("exit", pass);
+    if (lines.length > 0) stream.write(lines.join(""));
+    lines = [];
+  };
+
+  return {
+    write(line) {
+      if (lines.push(line) === GATHER_LINES) pass();
+      if (lines.length !== 1) return;
+      setTimeout(pass, GATHER_MS);
+      // Before the stream's own listener, which writes out what it holds.
+      process.prependListener("exit", pass);
+    },
+  };
 }

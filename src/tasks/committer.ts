@@ -100,17 +100,22 @@ export class Committer {
     });
   }
 
+  /** The next batch leaves before the last one is announced, so the store and the node work at once. */
   async #flush(): Promise<void> {
+    let announce: (() => void) | undefined;
     do {
-      await new Promise((resolve) => setImmediate(resolve));
-      clearTimeout(this.#timer);
-      this.#timer = undefined;
-      if (this.#waiting.length > 0) await this.#commitBatch();
-    } while (this.#waiting.length > 0);
+      if (!announce || this.#waiting.length > 0) await new Promise((go) => setImmediate(go));
+      const next = this.#waiting.length > 0 ? this.#commitBatch() : undefined;
+      announce?.();
+      announce = await next;
+    } while (announce || this.#waiting.length > 0);
     this.#flushing = undefined;
   }
 
-  async #commitBatch(): Promise<void> {
+  /** Gives the function that tells each writer what came of its commit. */
+  async #commitBatch(): Promise<() => void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
     const batch = new Map<string, Waiting>();
     const commits: Commit[] = [];
     let bytes = 0;
@@ -131,13 +136,22 @@ export class Committer {
     });
 
     const startedAt = performance.now();
+    const failAll = (error: unknown): void => {
+      for (const waiting of batch.values()) waiting.fail(error);
+    };
     try {
       const outcomes = (await this.#environment.store.commit(commits)).values();
       this.observer?.batched(performance.now() - startedAt, false);
-      for (const waiting of batch.values()) waiting.settle(outcomes.next().value as Outcome);
+      return () => {
+        try {
+          for (const waiting of batch.values()) waiting.settle(outcomes.next().value as Outcome);
+        } catch (error) {
+          failAll(error);
+        }
+      };
     } catch (error) {
       this.observer?.batched(performance.now() - startedAt, true);
-      for (const waiting of batch.values()) waiting.fail(error);
+      return () => failAll(error);
     }
   }
 

@@ -15,6 +15,7 @@ import type { Usage } from "../protocol/usage.ts";
 import type { StoredEvents } from "../store/log.ts";
 import type { NewTask, TaskRow } from "../store/rows.ts";
 import { derivedId } from "./ids.ts";
+import { isoTime } from "./iso-time.ts";
 
 /** What an event, or a log line, says about its task. */
 export type TaskRef = Pick<TaskRow, "id" | "contextId" | "agent" | "partialArtifacts"> &
@@ -66,7 +67,7 @@ export function submittedEvent(
 ): DraftEvent {
   const state: TaskState = "TASK_STATE_SUBMITTED";
   const { id, contextId, createdAt: at } = task;
-  const status: TaskStatus = { state, timestamp: new Date(at).toISOString() };
+  const status: TaskStatus = { state, timestamp: isoTime(at) };
   return {
     json: JSON.stringify({ task: { id, contextId, status, history: [message], metadata } }),
     status: { state, at, question: null },
@@ -79,7 +80,7 @@ export function statusEvent(
   at: number,
   { message, metadata = {}, question }: StatusDetails = {},
 ): DraftEvent {
-  const status: TaskStatus = { state, message, timestamp: new Date(at).toISOString() };
+  const status: TaskStatus = { state, message, timestamp: isoTime(at) };
   const statusUpdate = { taskId: task.id, contextId: task.contextId, status, metadata };
   return {
     json: JSON.stringify({ statusUpdate }),

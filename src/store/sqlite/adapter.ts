@@ -1,13 +1,15 @@
-import { CamelCasePlugin, Kysely, SqliteDialect, sql } from "kysely";
+import { resolve } from "node:path";
+import { CamelCasePlugin, Kysely, sql } from "kysely";
 import type { Adapter } from "../adapter.ts";
 import type { Tables } from "../rows.ts";
-import { prepareCommit } from "./commit.ts";
+import { DirectDialect } from "./driver.ts";
 import { openFile } from "./file.ts";
+import { Writer } from "./writer.ts";
 
 /** SQLite in this process, whose clock is therefore the database's. */
 export function openSqlite(path: string | undefined, now: () => number): Adapter {
   const { db, close } = openFile(path);
-  const commit = prepareCommit(db);
+  const writer = new Writer(db, path && resolve(path));
 
   // This process is the file's only server, so whoever holds a lease is dead.
   for (const table of ["tasks", "webhooks"]) {
@@ -18,15 +20,15 @@ export function openSqlite(path: string | undefined, now: () => number): Adapter
 
   return {
     db: new Kysely<Tables>({
-      dialect: new SqliteDialect({ database: db }),
+      dialect: new DirectDialect(db, writer),
       plugins: [new CamelCasePlugin()],
     }),
-    commit: async (batch) => commit(batch, now()),
+    commit: (batch) => writer.commit(batch, now),
     now: () => sql`${now()}`,
     durably: () => sql`true`,
     isAnyOf: (column, values) =>
       sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
     locking: () => sql``,
-    close: async () => close(),
+    close: () => writer.close().then(close),
   };
 }

@@ -22,21 +22,26 @@ export function openFile(path: string | undefined): SqliteFile {
     if (path) lock = createAndLock(path);
     db = new Sqlite(path ?? ":memory:");
     const version = checkFormat(db);
-    db.pragma("journal_mode = WAL");
-    db.pragma("synchronous = FULL");
-    // Only macOS needs it: there a plain fsync does not reach the disk.
-    db.pragma("fullfsync = ON");
-    // Removing a task removes its children, and they theirs.
-    db.pragma("recursive_triggers = ON");
-    // Index pages are rewritten by batch after batch, and a checkpoint copies each only once.
-    db.pragma("wal_autocheckpoint = 4000");
-    db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
+    configure(db);
     migrate(db, version);
     return { db, close };
   } catch (error) {
     close();
     throw explainFailure(error as NodeJS.ErrnoException, path);
   }
+}
+
+/** What every connection that writes must have set. */
+export function configure(db: Database): void {
+  db.pragma("journal_mode = WAL");
+  db.pragma("synchronous = FULL");
+  // Only macOS needs it: there a plain fsync does not reach the disk.
+  db.pragma("fullfsync = ON");
+  // Removing a task removes its children, and they theirs.
+  db.pragma("recursive_triggers = ON");
+  // Index pages are rewritten by batch after batch, and a checkpoint copies each only once.
+  db.pragma("wal_autocheckpoint = 4000");
+  db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
 }
 
 /**
