@@ -51,6 +51,7 @@ export class OpenArtifact {
   #bytes: number = 0;
   #hasBegun: boolean = false;
   #lastPart: Part | undefined;
+  #halfCharacter: string = "";
 
   constructor(core: Core, task: TaskRef, name: string, options: ArtifactOptions) {
     this.#core = core;
@@ -69,7 +70,8 @@ export class OpenArtifact {
   }
 
   /** The first chunk replaces whatever an earlier try left under this name. */
-  chunk(parts: Part[], isLast: boolean = false): DraftEvent {
+  chunk(given: Part[], isLast: boolean = false): DraftEvent {
+    const parts = this.#inWholeCharacters(given, isLast);
     const { limits } = this.#core;
     const { description, metadata, filename } = this.#options;
 
@@ -109,6 +111,19 @@ export class OpenArtifact {
     const sha256 = this.#hash.digest("hex");
     const fields = { artifact: this.name, bytes: this.#bytes, sha256 };
     this.#core.log.info(Object.assign(about(this.#task), fields), "artifact");
+  }
+
+  /** `slice` can cut an emoji in two, and half of one is lost in gRPC and in most other languages. */
+  #inWholeCharacters(parts: Part[], isLast: boolean): Part[] {
+    const held = this.#halfCharacter;
+    this.#halfCharacter = "";
+    const only = parts.length === 1 ? parts[0] : undefined;
+    if (only?.text === undefined) return held ? [{ text: held }, ...parts] : parts;
+
+    const text = held + only.text;
+    const isCut = !isLast && (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800;
+    if (isCut) this.#halfCharacter = text.slice(-1);
+    return isCut || held ? [{ ...only, text: isCut ? text.slice(0, -1) : text }] : parts;
   }
 
   #measure({ text, raw, url, data, metadata }: Part): void {

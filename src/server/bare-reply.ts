@@ -22,6 +22,7 @@ export async function awaitBareReply(
   try {
     for (let events = await subscription.next(); events; events = await subscription.next()) {
       for (const event of events.map(parseEvent)) {
+        if ("artifactUpdate" in event) return undefined;
         if (!("statusUpdate" in event)) continue;
         const { status, metadata } = event.statusUpdate;
         const outcome = metadata?.[OUTCOME_KEY];

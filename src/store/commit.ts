@@ -135,25 +135,28 @@ export function creationSql(v: Reference): { columns: string; values: string } {
   };
 }
 
-/** The SET and WHERE clauses of an UPDATE of `tasks AS t`. */
-export function updateSql(v: Reference): { set: string; where: string } {
+/**
+ * The clauses of an UPDATE of `tasks AS t`. It sets `counters` and `standing`, though a commit with
+ * no status and no schedule changes nothing in the second.
+ */
+export function updateSql(v: Reference): Record<"counters" | "standing" | "where", string> {
   const woken = `CASE WHEN ${v("schedule")} = 'wake' AND t.holder IS NULL
     THEN ${v("now")} ELSE t.due_at END`;
 
   return {
-    set: `version = t.version + 1,
+    counters: `version = t.version + 1,
       written = coalesce(${v("ifVersion")} + 1, t.written),
       generation = t.generation + ${v("eventCount")},
-      state = coalesce(${v("state")}, t.state),
+      cost = coalesce(${v("cost")}, t.cost),
+      crashes = CASE WHEN ${v("progressed")} = 1 THEN 0 ELSE t.crashes END,
+      sent_at = ${sentSql(v, "t.sent_at")}`,
+    standing: `state = coalesce(${v("state")}, t.state),
       status_at = coalesce(${v("statusAt")}, t.status_at),
       question = CASE WHEN ${v("state")} IS NULL THEN t.question ELSE ${v("question")} END,
-      cost = coalesce(${v("cost")}, t.cost),
       holder = CASE WHEN ${v("schedule")} IN ('keep', 'wake') THEN t.holder ELSE ${v("holder")} END,
       epoch = CASE WHEN ${v("schedule")} = 'hold' THEN t.epoch + 1 ELSE t.epoch END,
       claimed_at = CASE WHEN ${v("schedule")} = 'hold' THEN ${v("now")} ELSE t.claimed_at END,
-      due_at = ${dueSql(v, woken)},
-      crashes = CASE WHEN ${v("progressed")} = 1 THEN 0 ELSE t.crashes END,
-      sent_at = ${sentSql(v, "t.sent_at")}`,
+      due_at = ${dueSql(v, woken)}`,
     where: `t.id = ${v("taskId")}
       AND t.state NOT IN (${TERMINAL_STATES.map((state) => `'${state}'`).join()})
       AND (${v("ifVersion")} IS NULL OR t.version = ${v("ifVersion")})

@@ -28,6 +28,8 @@ export class LeaseQueries extends Queries {
       .select("id")
       .where("dueAt", "<=", now)
       .where(sql<boolean>`${crashes} between ${claim.crashes[0]} and ${claim.crashes[1]}`)
+      // Implied by the range, but it is what picks the index of those few tasks.
+      .$if(claim.crashes[0] > 1, (query) => query.where(sql<boolean>`crashes > 0`))
       .$if(claim.onlyUnheld === true, (query) => query.where("holder", "is", null))
       .orderBy("dueAt")
       .limit(claim.limit)
@@ -95,7 +97,7 @@ export class LeaseQueries extends Queries {
     const { count } = await this.#live(queue)
       .select(sql<number>`count(*)`.as("count"))
       .where("dueAt", "<=", this.adapter.now())
-      .where("state", "=", "TASK_STATE_SUBMITTED")
+      .where("state", "=", sql.lit("TASK_STATE_SUBMITTED"))
       .executeTakeFirstOrThrow();
     return count;
   }

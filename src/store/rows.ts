@@ -163,11 +163,23 @@ export interface ActionRow {
   detail: string | null;
 }
 
+/** A tally's tasks had their last status in one such span of time. */
+export const TALLY_MS: number = 60 * 60 * 1000;
+
+/** How many tasks there are of one kind. It follows from `tasks`, and is never written or exported. */
+export interface TallyRow extends Pick<TaskRow, "owner" | "agent" | "state"> {
+  /** Some time in the span. */
+  statusAt: number;
+  isChild: number;
+  tasks: number;
+}
+
 export interface Tables {
   actions: ActionRow;
   blobs: BlobRow;
   blobPieces: { blobId: string; place: number; bytes: Uint8Array };
   tasks: TaskRow;
+  tallies: TallyRow;
   events: EventsRow;
   checkpoints: CheckpointsRow;
   secrets: SecretRow;

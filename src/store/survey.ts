@@ -94,6 +94,17 @@ export class SurveyQueries extends Queries {
   }
 
   countByState(filter: SurveyFilter, norms: Norms): Promise<{ state: TaskState; count: number }[]> {
+    const { agent, contextId, caller, since, until, id, flag, states } = filter;
+    if ([contextId, caller, since, until, id, flag, states].every((each) => each === undefined)) {
+      return this.db
+        .selectFrom("tallies")
+        .select(["state", sql<number>`sum(tasks)`.as("count")])
+        .where("isChild", "=", 0)
+        .$if(agent !== undefined, (query) => query.where("agent", "=", agent as string))
+        .groupBy("state")
+        .execute();
+    }
+
     return this.#matching(filter, norms)
       .select(["state", sql<number>`count(*)`.as("count")])
       .groupBy("state")
@@ -147,10 +158,13 @@ export class SurveyQueries extends Queries {
     if (until !== undefined) query = query.where("statusAt", "<", until);
     if (flag !== undefined) query = query.where(flagSql(norms)[flag]);
     if (isLiveOnly(filter)) query = query.where("dueAt", "is not", null);
+    // An owner is an id, then perhaps a control character and a scheme or a tenant.
     // A caller who was not authenticated owns nothing, and has no claim but an id.
     if (caller !== undefined) {
       query = query.where((row) =>
-        row("owner", "=", caller).or("caller", "=", JSON.stringify({ id: caller })),
+        row
+          .and([row("owner", ">=", caller), row("owner", "<", `${caller} `)])
+          .or("caller", "=", JSON.stringify({ id: caller })),
       );
     }
     return query;

@@ -1,7 +1,7 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import type { TaskState } from "../protocol/types.ts";
 import { Queries } from "./queries.ts";
-import type { Tables, TaskRow } from "./rows.ts";
+import { TALLY_MS, type Tables, type TaskRow } from "./rows.ts";
 
 /** Whose tasks, on which agent. */
 export interface Scope {
@@ -33,11 +33,23 @@ export class TaskQueries extends Queries {
     return query.orderBy("statusAt", "desc").orderBy("id", "desc").limit(limit).execute();
   }
 
+  /** From the tallies, where they can tell. One statement, so that no task is counted twice. */
   async count(filter: TaskFilter): Promise<number> {
-    const { count } = await this.#matching(filter)
-      .select(sql<number>`count(*)`.as("count"))
-      .executeTakeFirstOrThrow();
-    return count;
+    const { owner, agent, contextId, state, statusSince } = filter;
+    const rows = this.#matching(filter).select(sql<number>`count(*)`.as("count"));
+    if (contextId !== undefined) return (await rows.executeTakeFirstOrThrow()).count;
+
+    const wholeFrom = Math.ceil(Math.max(statusSince ?? 0, 1) / TALLY_MS) * TALLY_MS;
+    let tallied = this.db
+      .selectFrom("tallies")
+      .select(sql<number>`coalesce(sum(tasks), 0)`.as("count"))
+      .where("owner", "=", owner)
+      .where("agent", "=", agent);
+    if (state !== undefined) tallied = tallied.where("state", "=", state);
+    if (statusSince === undefined) return (await tallied.executeTakeFirstOrThrow()).count;
+
+    const total = sql<number>`${tallied.where("statusAt", ">=", wholeFrom)} + ${rows.where("statusAt", "<", wholeFrom)}`;
+    return (await this.db.selectNoFrom(total.as("count")).executeTakeFirstOrThrow()).count;
   }
 
   inContext({ owner, agent }: Scope, contextId: string): Promise<TaskRow[]> {

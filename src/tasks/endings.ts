@@ -81,6 +81,7 @@ export class Endings {
     if (outcome.kind !== "applied") return undefined;
 
     this.#worker.leaseOf(task.id)?.notice();
+    this.#worker.handlerOf(task)?.ended?.(task);
     return { id: task.id, generation: outcome.generation };
   }
 }

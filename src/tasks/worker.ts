@@ -48,7 +48,7 @@ export class Worker implements Landlord {
 
   async stop(): Promise<void> {
     this.#isStopping = true;
-    for (const lease of this.#leases.values()) lease.handBack();
+    await Promise.all(this.#handlers.map((handler) => this.#handBack(handler)));
 
     const cancel = this.#core.clock.after(HAND_BACK_MS, () => {
       const reason = stopped("SHUTDOWN", "The server is shutting down");
@@ -119,6 +119,13 @@ export class Worker implements Landlord {
 
     this.unreserve(handler);
     await new Promise(() => {});
+  }
+
+  async #handBack(handler: Handler): Promise<void> {
+    if (handler.drain) await handler.drain();
+    for (const lease of this.#leases.values()) {
+      if (this.handlerOf(lease.task) === handler) lease.handBack();
+    }
   }
 
   async #run(handler: Handler, lease: Lease, known?: Past): Promise<void> {
@@ -197,7 +204,8 @@ export class Worker implements Landlord {
   /** Says how soon to look again. */
   async #claimFor(handler: Handler): Promise<number> {
     const main = await this.#claim(handler, { crashes: UNSUSPECTED, limit: CLAIM_SIZE });
-    if (main.claimed === main.room) this.#backlogged.add(handler);
+    // With slots to spare, a new task need not queue behind a crowd of timers.
+    if (main.claimed === main.room && main.room < CLAIM_SIZE) this.#backlogged.add(handler);
     else this.#backlogged.delete(handler);
 
     let { claimed } = main;

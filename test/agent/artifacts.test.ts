@@ -174,3 +174,16 @@ test("an event past the limit is refused by name, and none of it is stored", asy
   expect(task.artifacts).toHaveLength(1);
   expect(artifactText(task)).toContain("1000 bytes (limits.eventBytes)");
 });
+
+test("a character that is cut between two chunks is sent whole", async () => {
+  const text = "a🚚🚚b\ud83d";
+  const { wire } = await startServer((task) =>
+    task.step("write", async (step) => {
+      for (const unit of text.split("")) await step.artifact("result").append(unit);
+    }),
+  );
+
+  const events = await (await wire.sendStream("go")).all();
+  const chunks = events.flatMap((event) => event.artifactUpdate?.artifact.parts[0].text || []);
+  expect(chunks).toEqual(["a", "🚚", "🚚", "b", "\ud83d"]);
+});

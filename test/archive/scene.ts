@@ -60,7 +60,7 @@ export async function withTables(store, work) {
   try {
     const all = await plain.introspection.getTables();
     const tables = all.filter(
-      ({ schema, name }) => schema === location.schema && name !== "format",
+      ({ schema, name }) => schema === location.schema && !["format", "tallies"].includes(name),
     );
     return await work(db, tables);
   } finally {

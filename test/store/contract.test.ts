@@ -1,12 +1,12 @@
 /** What every store must do. It runs once on SQLite and once on PostgreSQL. */
 
+import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parseLocation } from "../../src/store/location.ts";
 import { openStore } from "../../src/store/open.ts";
 import { freshStore } from "../support/stores.ts";
+import { creation, move, QUEUE, SCOPE, status } from "./commits.ts";
 
-const SCOPE = { owner: "ann", agent: "test" };
-const QUEUE = { agent: "test", revision: "" };
 const CLAIM = { ...QUEUE, holder: "node", leaseMs: 60_000, limit: 100, crashes: [0, 99] };
 
 async function open() {
@@ -19,27 +19,6 @@ async function open() {
   };
   return { store, commit, log };
 }
-
-const status = (state, at = 1, question = null) => ({ state: `TASK_STATE_${state}`, at, question });
-
-function creation(id, fields = {}, more = {}) {
-  const fixed = {
-    caller: "{}",
-    contextId: "c",
-    createdAt: 1,
-    deadlineAt: null,
-    partialArtifacts: "keep",
-  };
-  const create = { id, ...SCOPE, ...QUEUE, ...fixed, ...fields };
-  return { taskId: id, create, events: ["created"], status: status("SUBMITTED"), ...more };
-}
-
-const move = (taskId, state, more = {}) => ({
-  taskId,
-  events: [state],
-  status: status(state),
-  ...more,
-});
 
 describe("committing", () => {
   test("a new task has generation 1 and each event adds 1", async () => {
@@ -228,6 +207,34 @@ describe("sends", () => {
 });
 
 describe("listing", () => {
+  test("every count agrees with its list as tasks are made, moved and removed", async () => {
+    const { store, commit } = await open();
+    const HOUR = 3_600_000;
+    const states = ["WORKING", "INPUT_REQUIRED", "COMPLETED"];
+    const times = [0, 1, HOUR - 1, HOUR, HOUR + 1, 2.5 * HOUR, 5 * HOUR];
+    const changes = fc.tuple(fc.nat(29), fc.constantFrom(...states), fc.constantFrom(...times));
+    const expectAgreement = async () => {
+      for (const state of [undefined, ...states.map((name) => `TASK_STATE_${name}`)]) {
+        for (const statusSince of [undefined, ...times]) {
+          const filter = { ...SCOPE, state, statusSince };
+          const { length } = await store.tasks.page(filter, 100);
+          expect([filter, await store.tasks.count(filter)]).toEqual([filter, length]);
+        }
+      }
+    };
+
+    const ids = Array.from({ length: 30 }, (_, index) => `t${index}`);
+    await store.commit(ids.map((id, index) => creation(id, index % 5 ? {} : { owner: "bob" })));
+    for (const [index, state, at] of fc.sample(changes, { seed: 7, numRuns: 60 }))
+      await commit(move(ids[index], state, { status: status(state, at) }));
+    await expectAgreement();
+
+    expect(await store.retention.removeTasks({ sentBefore: 1 }, ids.slice(0, 12))).toBe(12);
+    await expectAgreement();
+    const groups = await store.survey.countByState({});
+    expect(groups.reduce((sum, { count }) => sum + count, 0)).toBe(18);
+  });
+
   const ids = (rows) => rows.map((row) => row.id);
 
   test("filters by owner, agent, context, state and status time, newest first", async () => {

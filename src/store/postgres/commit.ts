@@ -89,7 +89,7 @@ export function commitFunction(schema: string): CommitFunction {
             RETURNING t.generation, t.version, t.epoch, t.has_webhooks
             INTO generation, version, epoch, marked;
         ELSE
-          UPDATE tasks AS t SET ${change.set} WHERE ${change.where}
+          UPDATE tasks AS t SET ${change.counters}, ${change.standing} WHERE ${change.where}
             RETURNING t.generation, t.version, t.epoch, t.has_webhooks
             INTO generation, version, epoch, marked;
         END IF;

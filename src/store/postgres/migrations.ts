@@ -47,11 +47,20 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX tasks_by_context ON tasks (context_id, status_at, id);
   CREATE INDEX tasks_recent ON tasks (status_at, id);
   CREATE INDEX tasks_due ON tasks (agent, revision, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX tasks_crashed ON tasks (agent, revision, due_at)
+    WHERE due_at IS NOT NULL AND crashes > 0;
+  CREATE INDEX tasks_unstarted ON tasks (agent, revision, due_at)
+    WHERE due_at IS NOT NULL AND state = 'TASK_STATE_SUBMITTED';
   CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
   CREATE INDEX tasks_orphaning ON tasks (id) WHERE has_children = 1 AND due_at IS NULL;
   CREATE INDEX tasks_ended ON tasks (agent, status_at, id) WHERE due_at IS NULL;
   CREATE INDEX tasks_deadline ON tasks (deadline_at)
     WHERE deadline_at IS NOT NULL AND due_at IS NOT NULL;
+
+  -- Counted when asked for: rows that kept the counts would make every node's commits take turns.
+  CREATE VIEW tallies AS
+    SELECT owner, agent, state, status_at, (parent_id IS NOT NULL)::integer AS is_child, 1 AS tasks
+    FROM tasks;
 
   CREATE TABLE events (
     task_id text COLLATE "C" NOT NULL,

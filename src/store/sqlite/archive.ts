@@ -22,7 +22,8 @@ export class SqliteArchive {
   async columns(): Promise<unknown[][]> {
     return this.query(`SELECT t.name, c.name, lower(c.type)
       FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
-      WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*' ORDER BY t.name, c.cid`);
+      WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*' AND t.name <> 'tallies'
+      ORDER BY t.name, c.cid`);
   }
 
   async query(text: string): Promise<unknown[][]> {

@@ -1,4 +1,4 @@
-import type { Database } from "better-sqlite3";
+import type { Database, Statement } from "better-sqlite3";
 import {
   type Applied,
   type Commit,
@@ -28,7 +28,11 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
   const insertTask = db.prepare(
     `INSERT INTO tasks (${creation.columns}) VALUES (${creation.values}) ON CONFLICT DO NOTHING`,
   );
-  const updateTask = db.prepare(`UPDATE tasks AS t SET ${change.set} WHERE ${change.where}`);
+  const update = (set: string): Statement =>
+    db.prepare(`UPDATE tasks AS t SET ${set} WHERE ${change.where}`);
+  const updateTask = update(`${change.counters}, ${change.standing}`);
+  // SQLite rewrites the index of every column that is set, changed or not.
+  const updateCounters = update(change.counters);
   // Read apart, because RETURNING builds a temporary table each time it runs.
   const readCounters = db.prepare<[string], Counters>(
     "SELECT generation, version, epoch, has_webhooks AS hasWebhooks FROM tasks WHERE id = ?",
@@ -51,7 +55,8 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
     if (create && sendKey && findSend.get(sendKey)) return { kind: "duplicate" };
 
     const values = Object.assign(commitValues(commit), create, { now });
-    if ((create ? insertTask : updateTask).run(values).changes === 0) return { kind: "refused" };
+    const updating = commit.status || commit.schedule ? updateTask : updateCounters;
+    if ((create ? insertTask : updating).run(values).changes === 0) return { kind: "refused" };
     const { generation, version, epoch, hasWebhooks } = create
       ? { generation: values.eventCount, version: 1, epoch: 1, hasWebhooks: 0 }
       : (readCounters.get(taskId) as Counters);

@@ -1,9 +1,25 @@
 import type { Database } from "better-sqlite3";
 import { LonghaulError } from "../../protocol/errors.ts";
 import { refuseNewerFormat } from "../format.ts";
+import { TALLY_MS } from "../rows.ts";
 
 /** "LHAL", in the file's header. */
 const APPLICATION_ID: number = 0x4c48414c;
+
+const TALLIED: string = `
+    INSERT INTO tallies VALUES (new.owner, new.agent, new.state, ${hour("new")}, new.parent_id IS NOT NULL, 1)
+      ON CONFLICT DO UPDATE SET tasks = tasks + 1;`;
+
+const OLD_TALLY: string = `(owner, agent, state, status_at, is_child) =
+  (old.owner, old.agent, old.state, ${hour("old")}, old.parent_id IS NOT NULL)`;
+
+const UNTALLIED: string = `
+    DELETE FROM tallies WHERE ${OLD_TALLY} AND tasks = 1;
+    UPDATE tallies SET tasks = tasks - 1 WHERE ${OLD_TALLY};`;
+
+function hour(row: string): string {
+  return `${row}.status_at / ${TALLY_MS} * ${TALLY_MS}`;
+}
 
 /** A file's `user_version` is the number of these that it has had. A released one is never edited. */
 const MIGRATIONS: readonly string[] = [
@@ -43,12 +59,32 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
   CREATE INDEX tasks_by_context ON tasks (context_id, owner, agent, status_at, id);
   CREATE INDEX tasks_recent ON tasks (status_at, id);
-  CREATE INDEX tasks_due ON tasks (agent, revision, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX tasks_due ON tasks (agent, revision, due_at, holder) WHERE due_at IS NOT NULL;
+  CREATE INDEX tasks_crashed ON tasks (agent, revision, due_at)
+    WHERE due_at IS NOT NULL AND crashes > 0;
+  CREATE INDEX tasks_unstarted ON tasks (agent, revision, due_at)
+    WHERE due_at IS NOT NULL AND state = 'TASK_STATE_SUBMITTED';
   CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
   CREATE INDEX tasks_orphaning ON tasks (id) WHERE has_children = 1 AND due_at IS NULL;
   CREATE INDEX tasks_ended ON tasks (agent, status_at, id) WHERE due_at IS NULL;
   CREATE INDEX tasks_deadline ON tasks (deadline_at)
     WHERE deadline_at IS NOT NULL AND due_at IS NOT NULL;
+
+  -- Counting a million rows would stop the event loop, so the counts are kept.
+  CREATE TABLE tallies (
+    owner TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    state TEXT NOT NULL,
+    status_at INTEGER NOT NULL,
+    is_child INTEGER NOT NULL,
+    tasks INTEGER NOT NULL,
+    PRIMARY KEY (owner, agent, state, status_at, is_child)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TRIGGER tally_added AFTER INSERT ON tasks BEGIN ${TALLIED} END;
+  CREATE TRIGGER tally_removed AFTER DELETE ON tasks BEGIN ${UNTALLIED} END;
+  CREATE TRIGGER tally_moved AFTER UPDATE OF owner, agent, state, status_at ON tasks
+    WHEN (new.owner, new.agent, new.state, ${hour("new")}) <> (old.owner, old.agent, old.state, ${hour("old")})
+    BEGIN ${UNTALLIED} ${TALLIED} END;
 
   CREATE TABLE events (
     task_id TEXT NOT NULL,

@@ -1,0 +1,70 @@
+/** SQLite's writing thread, which a server starts only under load. */
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { openSqlite } from "../../src/store/sqlite/adapter.ts";
+import { Store } from "../../src/store/store.ts";
+import { creation, move, SCOPE } from "../store/commits.ts";
+import { tempDir } from "../support/temp.ts";
+
+const batchOf = (name) => Array.from({ length: 200 }, (_, index) => creation(`${name}-${index}`));
+
+/** A store that has been loaded until a batch outlasted the promise jobs of its caller. */
+async function loaded() {
+  const path = join(tempDir(), "tasks.db");
+  const adapter = openSqlite(path, Date.now);
+  const store = new Store(adapter);
+  onTestFinished(() => store.close());
+
+  for (let round = 1; ; round++) {
+    let isDone = false;
+    const committed = store.commit(batchOf(round)).then(() => (isDone = true));
+    for (let job = 0; job < 100; job++) await null;
+    const isOnThread = !isDone;
+    await committed;
+    if (isOnThread) return { store, adapter, path, tasks: round * 200 };
+    await new Promise((resolve) => setImmediate(resolve));
+  }
+}
+
+test("the thread gives each commit its own outcome, which is read as soon as it is told", async () => {
+  const { store, tasks } = await loaded();
+  const outcomes = await store.commit([
+    move("1-0", "WORKING", { events: ["é\0😀"] }),
+    move("1-1", "WORKING", { ifVersion: 9 }),
+    creation("first", {}, { sendKey: "k" }),
+    creation("second", {}, { sendKey: "k" }),
+  ]);
+
+  expect(outcomes.map(({ kind }) => kind)).toEqual(["applied", "refused", "applied", "duplicate"]);
+  const [row] = await store.log.events("1-0", { after: 1, maxBytes: 100 });
+  expect(row.payload).toBe("é\0😀");
+  expect(await store.tasks.count(SCOPE)).toBe(tasks + 1);
+});
+
+test("other writes wait for the thread, and closing loses no batch that is under way", async () => {
+  const { store, path, tasks } = await loaded();
+  const order = [];
+  await Promise.all([
+    store.commit(batchOf("a")).then(() => order.push("batch")),
+    store.settings.setOnce("name", "value").then(() => order.push("setting")),
+  ]);
+  expect(order).toEqual(["batch", "setting"]);
+
+  await Promise.all([store.commit(batchOf("b")), store.close()]);
+  // Only the last connection to close removes it.
+  expect(existsSync(`${path}-wal`)).toBe(false);
+  const reopened = new Store(openSqlite(path, Date.now));
+  expect(await reopened.tasks.count(SCOPE)).toBe(tasks + 400);
+  await reopened.close();
+});
+
+test("a batch that fails on the thread says why, applies nothing, and does not stop the next", async () => {
+  const { store, tasks } = await loaded();
+  const broken = [...batchOf("a"), creation("bad", { createdAt: "not a time" })];
+
+  await expect(store.commit(broken)).rejects.toThrow("tasks.created_at");
+  await store.commit(batchOf("b"));
+  expect(await store.tasks.count(SCOPE)).toBe(tasks + 200);
+});
