@@ -12,6 +12,7 @@ import type {
 } from "../protocol/types.ts";
 import type { CallOptions, Calls, PushConfigKey } from "./calls.ts";
 import { type CancelOptions, cancel } from "./cancel.ts";
+import { checkSignature } from "./card-signature.ts";
 import type { Discovery } from "./discovery.ts";
 import { type Download, type DownloadOptions, download } from "./download.ts";
 import { hostOf } from "./endpoint.ts";
@@ -147,8 +148,12 @@ export class RemoteAgent {
     return this.#retry(options, () => this.calls.deletePushConfig(key, options));
   }
 
-  getExtendedCard(options?: CallOptions): Promise<CardReading> {
-    return this.#retry(options, () => this.calls.getExtendedCard(options));
+  /** With `cardKeys`, it too must be signed. */
+  async getExtendedCard(options?: CallOptions): Promise<CardReading & { raw: unknown }> {
+    const reading = await this.#retry(options, () => this.calls.getExtendedCard(options));
+    const { cardKeys } = this.#http.settings;
+    if (!cardKeys) return reading;
+    return { ...reading, ...(await checkSignature(reading.raw, cardKeys, this.#http)) };
   }
 
   /** The content of a file part, whether it came inline or as a URL. */

@@ -1,6 +1,7 @@
 import { readAddress } from "./address.ts";
 import { RemoteAgent } from "./agent.ts";
 import { Calls } from "./calls.ts";
+import { type CardKeys, checkSignature, type VerifiedCard } from "./card-signature.ts";
 import { type Discovery, findCard } from "./discovery.ts";
 import { chooseEndpoint, hostOf } from "./endpoint.ts";
 import { ClientError } from "./errors.ts";
@@ -22,7 +23,7 @@ export async function connect(
   options: ClientOptions = {},
 ): Promise<RemoteAgent> {
   const { address, http } = prepare(url, options);
-  const found = await findCard(address, http);
+  const found = await findTrustedCard(address, http);
   const { endpoint, binding } = chooseEndpoint(found, http.settings);
 
   const transport = await binding.open(endpoint, http, found);
@@ -39,13 +40,28 @@ export async function connect(
 /** An agent's card and its defects, even if the agent cannot be called. */
 export async function discover(url: string | URL, options: ClientOptions = {}): Promise<Discovery> {
   const { address, http } = prepare(url, options);
-  return findCard(address, http);
+  return findTrustedCard(address, http);
+}
+
+/** Checks the signature of a card that came by another way, such as from a registry. */
+export async function verifyCard(
+  card: unknown,
+  keys: CardKeys,
+  options: ClientOptions = {},
+): Promise<VerifiedCard> {
+  return checkSignature(card, keys, new Http(settingsFrom(options), []));
 }
 
 /** Carries on from `handle.save()`, in any process. Credentials are not saved: give them again. */
 export async function reattach(saved: SavedHandle, options?: ClientOptions): Promise<Handle> {
   const agent = await connect(readSaved(saved).url, options);
   return agent.attach(saved, { signal: options?.signal });
+}
+
+async function findTrustedCard(address: URL, http: Http): Promise<Discovery> {
+  const found = await findCard(address, http);
+  const { cardKeys } = http.settings;
+  return cardKeys ? { ...found, ...(await checkSignature(found.raw, cardKeys, http)) } : found;
 }
 
 function prepare(url: string | URL, options: ClientOptions): { address: URL; http: Http } {

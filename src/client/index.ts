@@ -9,7 +9,8 @@ export type * from "../protocol/types.ts";
 export type { RemoteAgent } from "./agent.ts";
 export type { CallOptions, Calls, EventBatches, PushConfigKey } from "./calls.ts";
 export type { CancelOptions } from "./cancel.ts";
-export { connect, discover, reattach } from "./connect.ts";
+export type { CardKeys, VerifiedCard } from "./card-signature.ts";
+export { connect, discover, reattach, verifyCard } from "./connect.ts";
 export type { Discovery } from "./discovery.ts";
 export type { Download, DownloadOptions } from "./download.ts";
 export {
@@ -19,6 +20,7 @@ export {
   isTransient,
   RemoteError,
 } from "./errors.ts";
+export { type GrpcOptions, grpcBinding } from "./grpc/binding.ts";
 export type { AnswerOptions, Handle, ReplyOptions, WaitOptions } from "./handle.ts";
 export { Mirror, type MirrorOptions } from "./mirror.ts";
 export type { ClientOptions, CredentialSource, Credentials } from "./options.ts";

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Duration, milliseconds } from "../protocol/duration.ts";
+import type { CardKeys } from "./card-signature.ts";
 import { ClientError } from "./errors.ts";
 import type { Binding } from "./transport.ts";
 
@@ -36,6 +37,8 @@ export interface ClientOptions extends Partial<Timing<Duration>> {
   /** Sent only to the origin that was connected to, and to `trustedOrigins`. */
   credentials?: Credentials | CredentialSource;
   trustedOrigins?: string[];
+  /** Refuse a card that none of these keys has signed: a JSON Web Key Set, or its URL. */
+  cardKeys?: CardKeys;
   /** Use this binding, such as `"HTTP+JSON"`, whatever order the card lists them in. */
   binding?: string;
   /** Speak only this version of A2A. By default 1.0, or 0.3 to an agent that offers nothing newer. */
@@ -85,6 +88,12 @@ const settingsSchema: z.ZodType<Settings> = z.strictObject({
     )
     .optional(),
   trustedOrigins: z.array(z.string()).optional(),
+  cardKeys: z
+    .union(
+      [z.string().min(1), z.object({ keys: z.array(z.looseObject({})) })],
+      "Use a JSON Web Key Set, or its URL",
+    )
+    .optional(),
   binding: z.string().optional(),
   protocolVersion: z.enum(["1.0", "0.3"]).optional(),
   interfaceUrl: z.string().optional(),

@@ -1,26 +1,36 @@
 import type { Command } from "commander";
-import { type Discovery, LonghaulError, ProtocolError } from "../../client/index.ts";
+import {
+  type CardKeys,
+  type Discovery,
+  LonghaulError,
+  ProtocolError,
+  verifyCard,
+} from "../../client/index.ts";
 import type { AgentCard, AgentSkill } from "../../protocol/card.ts";
 import { isRecord } from "../../protocol/spelling.ts";
 import type { Output } from "../output/output.ts";
 import { printableJson } from "../output/printable.ts";
 import { agentCommand, inSession } from "../session/command.ts";
 import { flag } from "../session/flags.ts";
+import { readReference } from "../session/reference.ts";
 import type { Session } from "../session/session.ts";
+import { readJson, readText } from "../user-file.ts";
 
 const MAX_DEFECTS_SHOWN: number = 20;
 
 interface CardFlags {
   validate?: boolean;
   extended?: boolean;
+  verify?: string;
 }
 
-type Shown = Pick<Discovery, "card" | "defects" | "raw">;
+type Shown = Pick<Discovery, "card" | "defects" | "raw"> & { signedBy?: string };
 
 export function addCard(program: Command): void {
   agentCommand(program.command("card").description("read an agent's card"), "get", [
     flag("--validate", "fail if the card does not fit the A2A schema"),
     flag("--extended", "the card that the agent shows to an authenticated caller"),
+    flag("--verify <keys>", "fail unless it is signed by a key of this JWKS, a URL or a file"),
   ])
     .description("show what an agent is, what it can do and how it is called")
     .action(inSession(run));
@@ -28,7 +38,12 @@ export function addCard(program: Command): void {
 
 async function run(session: Session<CardFlags>): Promise<void> {
   const { flags, output, connection } = session;
-  const shown = flags.extended ? await extendedCard(session) : await connection.discover();
+  const keys = flags.verify === undefined ? undefined : await readKeys(flags.verify);
+  let shown = flags.extended ? await extendedCard(session, keys) : await connection.discover();
+  if (keys && !flags.extended) {
+    const options = { fetch: await connection.network(), signal: session.signal };
+    shown = { ...shown, ...(await verifyCard(shown.raw, keys, options)) };
+  }
 
   const { defects } = shown;
   const problems = defects
@@ -48,18 +63,24 @@ async function run(session: Session<CardFlags>): Promise<void> {
   for (const problem of problems) output.warn(`In the card, ${problem}`);
 }
 
-async function extendedCard({ connection, signal }: Session): Promise<Shown> {
-  const agent = await connection.connect();
+async function readKeys(typed: string): Promise<CardKeys> {
+  const place = readReference(typed);
+  if ("url" in place) return place.url.href;
+  const text = await readText(place.path, "The key set");
+  return readJson(text, `The key set ${place.path}`) as CardKeys;
+}
+
+async function extendedCard({ connection, signal }: Session, cardKeys?: CardKeys): Promise<Shown> {
+  const agent = await connection.connect({ cardKeys });
   if (!agent.card.capabilities.extendedAgentCard) {
     throw new ProtocolError("UNSUPPORTED_OPERATION", "The agent has no extended card", {
       hint: "Leave out --extended",
     });
   }
-  const reading = await agent.getExtendedCard({ signal });
-  return { ...reading, raw: reading.card };
+  return agent.getExtendedCard({ signal });
 }
 
-function printCard(output: Output, { card, raw }: Shown): void {
+function printCard(output: Output, { card, raw, signedBy }: Shown): void {
   const { capabilities, provider } = card;
   const yesOrNo = (has: boolean | undefined): string => (has ? "yes" : "no");
   output.field("Name", card.name, "bold");
@@ -83,7 +104,8 @@ function printCard(output: Output, { card, raw }: Shown): void {
 
   printSecurity(output, card);
   const isSigned = isRecord(raw) && Array.isArray(raw.signatures) && raw.signatures.length > 0;
-  output.field("Signature", isSigned ? "present, not verified" : "absent");
+  if (signedBy) output.field("Signature", `verified, by the key ${signedBy}`, "green");
+  else output.field("Signature", isSigned ? "present, not verified" : "absent");
   for (const skill of card.skills) output.block("Skill", describeSkill(skill));
 }
 
