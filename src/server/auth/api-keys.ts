@@ -3,11 +3,10 @@ import { z } from "zod";
 import { check } from "../../agent/options.ts";
 import { tenantName } from "../../protocol/requests.ts";
 import { requiredId } from "../../protocol/spelling.ts";
-import type { Caller } from "../../tasks/caller.ts";
-import { bearerToken, type Scheme, schemeName } from "./scheme.ts";
+import { bearerToken, type Identity, type Scheme, schemeName } from "./scheme.ts";
 
 /** A key, and the caller that it stands for. Several keys may have one `id`. */
-export interface ApiKey extends Caller {
+export interface ApiKey extends Identity {
   key?: string;
   /** The key's SHA-256 in hex, in place of the key. */
   sha256?: string;
@@ -34,6 +33,7 @@ const apiKey: z.ZodType<ApiKey> = z
       .optional(),
     sha256: z.hash("sha256", { error: "Use 64 hex digits" }).toLowerCase().optional(),
     tenant: tenantName.optional(),
+    expiresAt: z.number("Use milliseconds since the epoch").optional(),
     scopes: z.array(z.string()).optional(),
   })
   .refine(({ key, sha256 }) => !key !== !sha256, {
@@ -90,6 +90,6 @@ function digestOf({ key = "", sha256 }: ApiKey): string {
   return sha256 ?? hash("sha256", key);
 }
 
-function callerOf({ key: _key, sha256: _sha256, ...caller }: ApiKey): Caller {
+function callerOf({ key: _key, sha256: _sha256, ...caller }: ApiKey): Identity {
   return caller;
 }

@@ -20,6 +20,7 @@ export class RateLimit {
 
   /** Counts one request. One that is refused costs nothing. */
   spend(account: string, limit: number): void {
+    if (limit === Infinity) return;
     const now = this.#clock.now();
     const last = this.#buckets.get(account) ?? { spent: 0, at: now };
     const regained = (Math.max(now - last.at, 0) * limit) / this.#period;
