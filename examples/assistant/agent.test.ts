@@ -2,6 +2,7 @@ import { createServer } from "node:http";
 import { fileURLToPath } from "node:url";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import { crashTest, testAgent } from "longhaul/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { forever, gate } from "../../test/support/gate.ts";
@@ -10,7 +11,7 @@ import { mockModel } from "../../test/support/mock-model.ts";
 import { spawnServer } from "../../test/support/process.ts";
 import { startServer } from "../../test/support/server.ts";
 import { freshStore } from "../../test/support/stores.ts";
-import { artifactText, stateOf, statusText } from "../../test/support/wire.ts";
+import { artifactText } from "../../test/support/wire.ts";
 import { assistant } from "./agent.ts";
 
 const CONFIG = fileURLToPath(new URL("../longhaul.config.ts", import.meta.url));
@@ -96,20 +97,16 @@ test("a crash repeats no model call or tool call that had finished", async () =>
   expect(calls[0].key).not.toBe(calls[1].key);
 });
 
-test("a reply that a restart cut short is begun again, without its tool call", async () => {
-  const { env, calls } = await services(async function* (body, count) {
-    if (count === 1) return yield add(1, 2);
-    yield "It is ";
-    if (count === 2) await forever();
-    yield* toolResults(body);
-  });
-  const { wire, restart } = await startServer(assistant(env));
-  const { id } = await wire.start("Add");
-  await expect.poll(async () => artifactText(await wire.get(id), "reply 2")).toBe("It is ");
-
-  const task = await (await restart()).wire.until(id, "COMPLETED");
-  expect(artifactText(task, "reply 2")).toBe("It is 3");
-  expect(calls).toHaveLength(1);
+test("a crash at any point repeats a tool call only with its key, and shows no text twice", async () => {
+  const { env, calls, requests } = await services((body) =>
+    body.messages.length === 1 ? [add(1, 2)] : ["It is ", ...toolResults(body)],
+  );
+  const scenario = async (agent) => {
+    calls.length = 0;
+    expect((await agent.send("Add")).textOf("reply 2")).toBe("It is 3");
+    expect(new Set(calls.map(({ key }) => key)).size).toBe(1);
+  };
+  await crashTest(assistant(env), scenario, { effects: () => [calls, requests.length] });
 });
 
 test.each([
@@ -117,8 +114,7 @@ test.each([
   [add("one", 2), "expected number"],
 ])("the model is told of its bad call %j", async (call, problem) => {
   const { env, calls } = await services((body, count) => (count > 1 ? toolResults(body) : [call]));
-  const { wire } = await startServer(assistant(env));
-  expect(artifactText(await wire.send("Go"), "reply 2")).toContain(problem);
+  expect((await testAgent(assistant(env)).send("Go")).textOf("reply 2")).toContain(problem);
   expect(calls).toEqual([]);
 });
 
@@ -129,18 +125,17 @@ test.each([
   ["endless tool calls are stopped", Array(11).fill([add(1, 1)]), "FAILED", 10],
 ])("%s", async (_, replies, state, tries) => {
   const { env, requests } = await services((_, count) => replies[count - 1]);
-  const { wire } = await startServer(assistant(env));
-  expect(stateOf({ task: await wire.send("Go") })).toBe(state);
+  const agent = testAgent(assistant(env));
+  await agent.send("Go").catch((error) => expect(error.statusCode).toBe(401));
+  expect(agent.tasks[0].state).toBe(`TASK_STATE_${state}`);
   expect(requests).toHaveLength(tries);
 });
 
 test("with no model it says how to configure one, and contacts nothing", async () => {
   let contacts = 0;
   const { url } = await listen(createServer().on("connection", () => contacts++));
-  const { wire } = await startServer(assistant({ ASSISTANT_MCP_URL: url }));
-
-  const task = await wire.send("Hello");
-  expect(stateOf({ task })).toBe("REJECTED");
-  expect(statusText(task)).toContain("Start the server with ASSISTANT_MODEL_URL");
+  const task = await testAgent(assistant({ ASSISTANT_MCP_URL: url })).send("Hello");
+  expect(task.state).toBe("TASK_STATE_REJECTED");
+  expect(task.reason).toContain("Start the server with ASSISTANT_MODEL_URL");
   expect(contacts).toBe(0);
 });

@@ -1,12 +1,12 @@
 import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { crashTest, testAgent } from "longhaul/testing";
 import { describe, expect, test } from "vitest";
 import { spawnServer } from "../../test/support/process.ts";
-import { startServer } from "../../test/support/server.ts";
 import { freshStore } from "../../test/support/stores.ts";
 import { tempDir } from "../../test/support/temp.ts";
-import { artifactText, stateOf, statusText } from "../../test/support/wire.ts";
+import { artifactText, statusText } from "../../test/support/wire.ts";
 import agent from "./agent.ts";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -20,26 +20,26 @@ const BREAD = readFileSync(here("samples/bread.md"), "utf8");
 const bread = file("bread.md", BREAD);
 const brewing = file("brewing.txt", readFileSync(here("samples/brewing.txt")));
 
-/** A task that has been sent these parts, and the means to answer it. */
-async function begin(parts) {
-  const { wire } = await startServer(agent);
-  const task = await wire.send(parts);
-  return { wire, task, answer: (content) => wire.send(content, { taskId: task.id }) };
-}
+const send = (parts) => testAgent(agent).send(parts);
 
 async function digestOf(parts, topic) {
-  const { answer } = await begin(parts);
-  return artifactText(await answer(topic), "digest.md");
+  return (await (await send(parts)).answer(topic)).textOf("digest.md");
 }
 
-test("offers the topics that it found, and quotes the chosen one with its sources", async () => {
-  const { task, answer } = await begin([bread, brewing]);
-  expect(stateOf({ task })).toBe("INPUT_REQUIRED");
-  expect(statusText(task)).toContain("\n1. yeast\n");
+test("a crash at any point changes nothing", () =>
+  crashTest(agent, async (digest) => {
+    const task = await digest.send([bread, file("scan.pdf", "%PDF-1.7"), brewing]);
+    expect((await task.answer("water")).text).toContain("# Digest: water");
+  }));
 
-  const done = await answer("water");
-  expect(stateOf({ task: done })).toBe("COMPLETED");
-  expect(artifactText(done, "digest.md")).toBe(`# Digest: water
+test("offers the topics that it found, and quotes the chosen one with its sources", async () => {
+  const task = await send([bread, brewing]);
+  expect(task.state).toBe("TASK_STATE_INPUT_REQUIRED");
+  expect(task.question.text).toContain("\n1. yeast\n");
+
+  await task.answer("water");
+  expect(task.state).toBe("TASK_STATE_COMPLETED");
+  expect(task.text).toBe(`# Digest: water
 
 > A loaf needs flour, water, salt and yeast. Everything else is a matter of time. \\[1\\]
 
@@ -72,9 +72,9 @@ describe("the answer", () => {
   test.each(["0", "9", "1.2", "1 and 9", "astronomy", "the"])(
     "%j is refused with advice, and the question stays open",
     async (typed) => {
-      const { answer } = await begin([bread]);
-      await expect(answer(typed)).rejects.toThrow("Give a number from 1 to 8, or a word");
-      expect(stateOf({ task: await answer("1") })).toBe("COMPLETED");
+      const task = await send([bread]);
+      await expect(task.answer(typed)).rejects.toThrow("Give a number from 1 to 8, or a word");
+      expect((await task.answer("1")).state).toBe("TASK_STATE_COMPLETED");
     },
   );
 });
@@ -88,15 +88,15 @@ describe("a file that cannot be read", () => {
     [file("huge.txt", "yeast ".repeat(400_000)), "huge.txt is over 2 MB"],
     [{ url: "https://example.com/a.md" }, "attachment 1 is a link"],
   ])("is named with the reason: %#", async (part, reason) => {
-    const { task } = await begin([part]);
-    expect(stateOf({ task })).toBe("REJECTED");
-    expect(statusText(task)).toContain(reason);
+    const task = await send([part]);
+    expect(task.state).toBe("TASK_STATE_REJECTED");
+    expect(task.reason).toContain(reason);
   });
 
   test("does not stop the others, and is named in the question and the digest", async () => {
-    const { task, answer } = await begin([file("scan.pdf", "%PDF-1.7"), brewing]);
-    expect(statusText(task)).toContain("Skipped: scan.pdf is not Markdown");
-    expect(artifactText(await answer("hops"), "digest.md")).toMatch(
+    const task = await send([file("scan.pdf", "%PDF-1.7"), brewing]);
+    expect(task.question.text).toContain("Skipped: scan.pdf is not Markdown");
+    expect((await task.answer("hops")).text).toMatch(
       /1\. brewing\.txt, line 6\n\n## Not read\n\n- scan\.pdf is not Markdown/,
     );
   });
@@ -142,21 +142,22 @@ describe("a document", () => {
 
 describe("with no files", () => {
   test("help is a bare message", async () => {
-    const { task: message } = await begin("Help?");
-    expect(message.role).toBe("ROLE_AGENT");
-    expect(message.parts[0].text).toContain("Send me Markdown");
+    const { id, text } = await send("Help?");
+    expect(id).toBeUndefined();
+    expect(text).toContain("Send me Markdown");
   });
 
   test("it asks until it has some", async () => {
-    const { task, answer } = await begin("hello");
-    expect(statusText(task)).toContain(`Reply to task ${task.id} with Markdown`);
-    expect(statusText(await answer("what?"))).toBe(statusText(task));
-    expect(statusText(await answer([bread]))).toContain("1. yeast");
+    const task = await send("hello");
+    expect(task.question.text).toContain(`Reply to task ${task.id} with Markdown`);
+    const { text } = task.question;
+    expect((await task.answer("what?")).question.text).toBe(text);
+    expect((await task.answer([bread])).question.text).toContain("1. yeast");
   });
 
   test("no ends the task", async () => {
-    const { answer } = await begin("hello");
-    expect(stateOf({ task: await answer("No, thanks") })).toBe("REJECTED");
+    const task = await send("hello");
+    expect((await task.answer("No, thanks")).state).toBe("TASK_STATE_REJECTED");
   });
 
   test("yes digests the manual as it was read, even after a crash", async () => {
