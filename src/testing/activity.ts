@@ -2,7 +2,8 @@ import type { Agent } from "../agent/define.ts";
 import { StepError } from "../agent/errors.ts";
 import { failureOf } from "../agent/failure.ts";
 import type { Step, TaskContext } from "../agent/task.ts";
-import { intercept, overhear } from "./interception.ts";
+import type { Lease } from "../tasks/lease.ts";
+import { intercept, onTurn, overhear } from "./interception.ts";
 
 interface Run {
   signal: AbortSignal;
@@ -18,6 +19,8 @@ export class Activity {
   replyError: unknown;
   readonly #faults: unknown[] = [];
   readonly #runs: Set<Run> = new Set();
+  /** An executor has no steps: it is at work for as long as it holds its task. */
+  readonly #turns: Lease[] = [];
   readonly #work: Set<{ signal: AbortSignal }> = new Set();
 
   /** A run is awaiting something that is not recorded. */
@@ -26,7 +29,8 @@ export class Activity {
   }
 
   get isInStep(): boolean {
-    return [...this.#work].some(({ signal }) => !signal.aborted);
+    const isExecuting = this.#turns.some(({ isHeld }) => isHeld);
+    return isExecuting || [...this.#work].some(({ signal }) => !signal.aborted);
   }
 
   /** A step is running, even if it has been told to stop. */
@@ -45,6 +49,7 @@ export class Activity {
     return {
       ...agent,
       run: (task) => this.#run(agent, task),
+      engine: onTurn(agent, (lease) => this.#turns.push(lease)),
       reply:
         reply &&
         (async (...args) => {

@@ -1,5 +1,9 @@
+import type { Agent } from "../agent/define.ts";
 import type { TaskContext } from "../agent/task.ts";
 import type { Operation } from "../tasks/checkpoints.ts";
+import type { Core } from "../tasks/core.ts";
+import type { Past } from "../tasks/handler.ts";
+import type { Lease } from "../tasks/lease.ts";
 
 const OPERATIONS: readonly Operation[] = [
   "step",
@@ -27,6 +31,28 @@ export function intercept(task: TaskContext, around: Around): TaskContext {
     (...args: Arguments) => around(operation, args, task[operation] as Parameters<Around>[2]),
   ]);
   return { ...task, ...Object.fromEntries(methods) };
+}
+
+/** The engine of an agent that has no `run`, such as an executor, telling of each task that it takes up. */
+export function onTurn(
+  { engine }: Agent,
+  listener: (lease: Lease, past: Past, core: Core) => void,
+): Agent["engine"] {
+  return (
+    engine && {
+      ...engine,
+      createHandler(core, agent) {
+        const handler = engine.createHandler(core, agent);
+        return {
+          ...handler,
+          run(lease, past) {
+            listener(lease, past, core);
+            handler.run(lease, past);
+          },
+        };
+      },
+    }
+  );
 }
 
 /** Hears how an operation ends. Its own `then` would tell the runtime that the agent awaits it. */

@@ -37,7 +37,8 @@ export class Stage {
   readonly pace: Pace;
   readonly #source: AgentSource;
   readonly #saboteur: Saboteur | undefined;
-  readonly #queues: Queues;
+  /** The test's own context, for code that must not be taken for the agent's. */
+  readonly #scope: AsyncResource = new AsyncResource("Stage");
   /** The agent's, then the stand-ins' if there are any. */
   readonly #hosts: Host[] = [];
   readonly #clients: Map<string, RemoteAgent> = new Map();
@@ -50,7 +51,6 @@ export class Stage {
     this.standIns = new StandIns(settings.delegates);
     this.#source = source;
     this.#saboteur = saboteur;
-    this.#queues = this.#watchQueues();
     this.pace = new Pace({
       clock: this.clock,
       hosts: this.#hosts,
@@ -133,7 +133,7 @@ export class Stage {
     });
     await this.host.start(options, this.#saboteur?.fuse, (stopped) => {
       this.#crashes++;
-      this.#ready = this.#recover(stopped);
+      this.#ready = this.#scope.runInAsyncScope(() => this.#recover(stopped));
       this.#ready.catch(() => {});
     });
   }
@@ -159,7 +159,7 @@ export class Stage {
       agents,
       limits,
       log,
-      queues: this.#queues,
+      queues: this.#queues(),
       remotes: this.standIns.remotes(this.#hosts[1]?.url ?? "", send),
       authenticate: ({ headers }) =>
         headers[CALLER_HEADER] ? JSON.parse(decodeURI(`${headers[CALLER_HEADER]}`)) : caller,
@@ -167,14 +167,14 @@ export class Stage {
   }
 
   /** A notification is a step of the runtime's own. */
-  #watchQueues(): Queues {
+  #queues(): Queues {
     const queues = Object.entries(this.settings.queues ?? {}).map(([name, queue]) => {
       const notify = (escalation: Escalation): Promise<unknown> =>
         this.activity.during(escalation.signal, async () => {
           await this.#saboteur?.onReplayed();
           return queue.notify?.(escalation);
         });
-      return [name, { ...queue, notify: AsyncResource.bind(notify) }];
+      return [name, { ...queue, notify: this.#scope.bind(notify) }];
     });
     return Object.fromEntries(queues);
   }

@@ -1,9 +1,9 @@
 import type { Agent } from "../agent/define.ts";
 import { AgentError } from "../agent/errors.ts";
-import type { Input } from "../agent/input.ts";
+import { fileReader, type Input, toInput } from "../agent/input.ts";
 import { addressLabel, type RemoteOptions } from "../delegation/remotes.ts";
 import { agentPath } from "../server/card.ts";
-import { intercept } from "./interception.ts";
+import { intercept, onTurn } from "./interception.ts";
 
 /** A stand-in that refuses every connection. */
 export const down: unique symbol = Symbol("down");
@@ -48,6 +48,9 @@ export class StandIns {
       return this.confine({
         ...agent,
         name,
+        engine: onTurn(agent, ({ task }, { input }, { files }) =>
+          inputs.set(task.id, toInput(input, fileReader(files))),
+        ),
         run(task) {
           inputs.set(task.id, task.input);
           return agent.run(task);

@@ -1,6 +1,9 @@
 import { createServer } from "node:http";
+import { setTimeout as pause } from "node:timers/promises";
 import { down } from "longhaul/testing";
 import { expect, test } from "vitest";
+import { executorOf } from "../sdk/publisher.mjs";
+import { agentOf } from "../sdk/scene.ts";
 import { listen } from "../support/listen.ts";
 import { agentFrom, kit } from "./kit.ts";
 
@@ -89,4 +92,20 @@ test("what a stand-in throws fails the test, and is not taken for a failed deleg
   await expect(kit(relay("helper"), { delegates: { helper } }).send("Go")).rejects.toThrow(
     "expected 'Go' to be 'Stop'",
   );
+});
+
+test("an executor is waited for, as the agent and as a stand-in", async () => {
+  const helper = agentOf(
+    executorOf(async ({ begin, chunk, status }) => {
+      begin();
+      await pause(30);
+      chunk("Alien", { lastChunk: true });
+      status("COMPLETED");
+    }),
+  );
+  expect((await kit(helper).send("Go")).text).toBe("Alien");
+
+  const agent = kit(relay("helper"), { delegates: { helper } });
+  expect((await agent.send("Go")).text).toBe("helper: Alien");
+  expect(await agent.delegated("helper")).toMatchObject([{ text: "Go" }]);
 });

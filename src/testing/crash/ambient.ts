@@ -21,7 +21,7 @@ export interface Skew {
 /** How many different skews there are for the passes after a crash. */
 export const SKEWS: number = 8;
 
-const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000] as const;
+const HOUR: number = 3_600_000;
 /** Rigged dice still differ a little from throw to throw, so that a loop for a new value ends. */
 const JITTER: number = 1e-7;
 const READING_METHODS: readonly string[] = ["GET", "HEAD", "OPTIONS"];
@@ -35,12 +35,17 @@ export function skewBefore(stepsRun: number): Skew {
  * After it they are at their highest, and it is next year, at an odd millisecond. Further skews
  * go down through the dice's range and round the week and the day.
  */
-export function skewAfter(index: number): Skew {
-  const turn = index % SKEWS;
-  return {
-    random: 1 - JITTER - turn / SKEWS,
-    time: 400 * DAY + 12 * HOUR + MINUTE + 1001 + turn * (DAY + 3 * HOUR + 7 * MINUTE + 1000),
-  };
+export function skewAfter(turn: number): Skew {
+  const now = new Date();
+  const later = new Date(now);
+  // Field by field, so that no carry into the next day leaves one of the week out.
+  later.setDate(now.getDate() + 400 + turn);
+  later.setHours(
+    (now.getHours() + 12 + 3 * turn) % 24,
+    (now.getMinutes() + 1 + 7 * turn) % 60,
+    (now.getSeconds() + 1 + 7 * turn) % 60,
+  );
+  return { random: 1 - JITTER - turn / SKEWS, time: later.getTime() - now.getTime() + 1 };
 }
 
 /** Replaces globals until it is restored. Only code that is run `within` it sees any change. */

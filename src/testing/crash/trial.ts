@@ -135,9 +135,9 @@ export class Trial implements Saboteur {
 
   #watch(agent: Agent): Agent {
     const { ambient } = this.#experiment;
-    const [crash, hasCrashed] = [this.#crash, this.crashedAt !== undefined];
-    const skew = (stepsRun: number): Skew | undefined =>
-      crash && (hasCrashed ? skewAfter(crash.skew) : skewBefore(stepsRun));
+    const crash = this.#crash;
+    const after = crash && this.crashedAt ? skewAfter(crash.skew) : undefined;
+    const skew = (stepsRun: number): Skew | undefined => crash && (after ?? skewBefore(stepsRun));
 
     return {
       ...agent,
