@@ -16,7 +16,7 @@ import type { CardSigner } from "./card-signer.ts";
 import type { Allowance } from "./options.ts";
 import { sharing, type TaskAction } from "./policy.ts";
 import { RateLimit } from "./rate-limit.ts";
-import type { Authenticate, Identity, Scheme } from "./scheme.ts";
+import { type Authenticate, asText, type Identity, type Scheme } from "./scheme.ts";
 
 /** What any binding knows of a request before reading its body. */
 export interface Arrival {
@@ -107,7 +107,7 @@ export function credentialsExpired(taskId?: string): ProtocolError {
 
 function principalOf({ expiresAt, ...caller }: Identity, { name, realm }: Scheme): Principal {
   const { id } = caller;
-  const tenant = typeof caller.tenant === "string" ? caller.tenant : undefined;
+  const tenant = asText(caller.tenant) as Caller["tenant"];
   if (!requiredId.safeParse(id).success) {
     throw new TypeError(
       "authenticate must return undefined or a caller whose id is printable text",
@@ -119,8 +119,9 @@ function principalOf({ expiresAt, ...caller }: Identity, { name, realm }: Scheme
   if (expiresAt !== undefined && typeof expiresAt !== "number") {
     throw new TypeError("A caller's expiresAt must be undefined, or a number of milliseconds");
   }
+  if (tenant !== undefined) caller.tenant = tenant;
   if (name) caller.scheme = name;
-  return { caller, owner: ownerOf({ id, tenant }, realm), isStranger: false, expiresAt };
+  return { caller, owner: ownerOf(caller, realm), isStranger: false, expiresAt };
 }
 
 function allowed(allowance: Allowance | undefined, caller: Caller): number {
