@@ -8,6 +8,7 @@ import type { Operation, Settlement } from "../tasks/checkpoints.ts";
 import type { Past } from "../tasks/handler.ts";
 import type { Opening } from "../tasks/intake.ts";
 import { stopped } from "../tasks/lease.ts";
+import { withSignal } from "./abort.ts";
 import { parseAnswer } from "./answer.ts";
 import { toIncoming, toParts } from "./content.ts";
 import type { Keyring } from "./credential.ts";
@@ -108,16 +109,12 @@ export function createTaskContext(stage: Stage): TaskContext {
     throw stopped("TASK_ENDED", `The task has ended as ${state}`);
   }
 
-  return {
+  return withSignal<Omit<TaskContext, "signal">>(effects, {
     id: task.id,
     contextId: task.contextId,
     caller: JSON.parse(task.caller) as Caller,
     extensions: request?.extensions ?? [],
     input: toInput(past.input, reader, request?.metadata),
-
-    get signal() {
-      return effects.signal;
-    },
 
     step: (name, fn, options) =>
       perform("step", name, (call) => {
@@ -197,5 +194,5 @@ export function createTaskContext(stage: Stage): TaskContext {
 
     reject: (reason) => end("TASK_STATE_REJECTED", reason),
     fail: (reason) => end("TASK_STATE_FAILED", reason),
-  };
+  });
 }
