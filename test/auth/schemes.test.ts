@@ -5,6 +5,7 @@ import { connect } from "longhaul/client";
 import { describe, expect, test } from "vitest";
 import { explain } from "../../src/protocol/errors.ts";
 import { echo } from "../server/scene.ts";
+import { grpcCaller } from "../support/grpc.ts";
 import { dumpStore, movableClock, startServer } from "../support/server.ts";
 import { artifactText, refusal, stateOf } from "../support/wire.ts";
 import { AUDIENCE, bearer, newKey, startIssuer } from "./issuer.ts";
@@ -20,7 +21,7 @@ const statusOf = async (wire) => (await wire.call("ListTasks", {})).status;
 async function withIssuer(agent, options = {}, clock = movableClock()) {
   const issuer = await startIssuer(clock.now);
   const authenticate = jwt({ ...issuer.options, ...options });
-  const started = await startServer(agent, { authenticate, clock });
+  const started = await startServer(agent, { authenticate, clock, grpcPort: 0 });
   const as = async (claims, key) => started.wire.with(bearer(await issuer.token(claims, key)));
   return { ...started, issuer, clock, as };
 }
@@ -233,7 +234,7 @@ describe("when its token expires", () => {
 
   test("a stream ends with an error, and its task goes on", async () => {
     const run = (task) => task.authorize("crm", "Sign in", { timeout: "1d" });
-    const { as, clock } = await withIssuer(run, {}, alarmClock());
+    const { as, clock, server } = await withIssuer(run, {}, alarmClock());
     const wire = await as();
     const sending = await wire.sendStream();
     const { statusUpdate } = await sending.until((event) => stateOf(event) === "AUTH_REQUIRED");
@@ -241,10 +242,14 @@ describe("when its token expires", () => {
     const [watching, leaving] = [await wire.subscribe(taskId), await wire.subscribe(taskId)];
     leaving.close();
     await expect.poll(() => clock.alarms.size).toBe(2);
+    const { authorization } = wire.headers;
+    const overGrpc = grpcCaller(server, { authorization }).call("SubscribeToTask", { id: taskId });
+    await expect.poll(() => clock.alarms.size).toBe(3);
 
     clock.expire();
     for (const stream of [sending, watching])
       expect(await refusal(stream.all())).toMatchObject({ reason: "UNAUTHENTICATED", taskId });
+    expect((await overGrpc).error).toMatchObject({ status: "UNAUTHENTICATED", taskId });
     expect(stateOf({ task: await (await as()).get(taskId) })).toBe("AUTH_REQUIRED");
   });
 
