@@ -16,6 +16,8 @@ export interface Scene {
 const QUIET_TURNS: number = 30;
 /** While the authors' code is waited for, time passes as it really does, this much at a time. */
 const TICK_MS: number = 50;
+/** How long a task that is ready waits for code beside it, which may be meant never to end. */
+const GRACE_MS: number = 1000;
 const MAX_JUMPS: number = 1000;
 
 /** Moves time: from each thing that is due to the next, and only when everything waits. */
@@ -65,12 +67,40 @@ export class Pace {
   }
 
   /** Resolves once nothing more will happen unless time passes. `midStep` does not wait for code. */
-  async rest(midStep: boolean = false): Promise<void> {
+  rest(midStep: boolean): Promise<void> {
+    return this.#rest(async () => midStep);
+  }
+
+  async skipTo(time: number, midStep: boolean): Promise<void> {
+    do await this.rest(midStep);
+    while (await this.#jump(time));
+  }
+
+  /** Skips whatever is waited for until `isReady`, or until nothing is. */
+  async runUntil(isReady: () => Promise<boolean>, maySkip: boolean): Promise<void> {
+    let leaveAt: number | undefined;
+    const hasWaitedEnough = async (): Promise<boolean> => {
+      if (!(await isReady())) return false;
+      leaveAt ??= performance.now() + GRACE_MS;
+      return performance.now() > leaveAt;
+    };
+
+    for (let jumps = 0; jumps < MAX_JUMPS; jumps++) {
+      await this.#rest(hasWaitedEnough);
+      if (!maySkip || (await isReady()) || !(await this.#jump(Infinity))) return;
+    }
+    const problem = `The task has neither ended nor asked anything after ${MAX_JUMPS} waits`;
+    throw new LonghaulError("ENDLESS_TASK", problem, {
+      hint: "If it is meant to go on for ever, set autoSkip to false and move time with skip",
+    });
+  }
+
+  async #rest(mayLeaveCode: () => Promise<boolean>): Promise<void> {
     const { clock, hosts, activities, ready } = this.#scene;
     const isAtRest = async (): Promise<boolean> => {
       await ready();
       const isCodeRunning = activities.some((each) => each.isInStep || each.isOutsideSteps);
-      return !hosts.some((host) => host.isAnswering) && (midStep || !isCodeRunning);
+      return !hosts.some((host) => host.isAnswering) && (!isCodeRunning || mayLeaveCode());
     };
 
     for (await ready(); ; clock.poll()) {
@@ -80,23 +110,6 @@ export class Pace {
       if (commits === this.#polledAfter) return;
       this.#polledAfter = commits;
     }
-  }
-
-  async skipTo(time: number, midStep: boolean): Promise<void> {
-    do await this.rest(midStep);
-    while (await this.#jump(time));
-  }
-
-  /** Skips whatever is waited for until `isDone`, or until nothing is. */
-  async skipUntil(isDone: () => Promise<boolean>): Promise<void> {
-    for (let jumps = 0; jumps < MAX_JUMPS; jumps++) {
-      await this.rest();
-      if ((await isDone()) || !(await this.#jump(Infinity))) return;
-    }
-    const problem = `The task has neither ended nor asked anything after ${MAX_JUMPS} waits`;
-    throw new LonghaulError("ENDLESS_TASK", problem, {
-      hint: "If it is meant to go on for ever, set autoSkip to false and move time with skip",
-    });
   }
 
   /** To the next thing that is due, or to `limit`. False if there was nowhere to go. */

@@ -90,11 +90,12 @@ export class TestTask {
   /** Resolves once the task has ended or asks something. With `autoSkip` off, also if it sleeps. */
   async wait(): Promise<this> {
     const { stage } = this.#director;
-    await stage.pace.skipUntil(async () => {
-      if (!stage.settings.autoSkip || stage.standIns.missing || !this.id) return true;
+    const isReady = async (): Promise<boolean> => {
+      if (stage.standIns.missing || !this.id) return true;
       const { state } = (await stage.host.store.tasks.get(this.id)) as { state: TaskState };
       return isTerminal(state) || isInterrupted(state);
-    });
+    };
+    await stage.pace.runUntil(isReady, stage.settings.autoSkip);
     await this.#director.review();
     return this;
   }

@@ -71,6 +71,12 @@ describe("a caller", () => {
     expect([task.reason, signal.aborted]).toEqual(["Cancelled by tester: Too slow", true]);
   });
 
+  test("is asked a question beside a step that never ends", async () => {
+    const run = (task) => Promise.race([task.step("watch", forever), task.ask("ok", "OK?")]);
+    const task = await kit((task) => run(task).then(({ text }) => text)).send("Go");
+    expect((await task.answer("Yes")).text).toBe("Yes");
+  });
+
   test("gets a bare reply as a completed task with no id", async () => {
     const task = await kit({ reply: () => "Hello", run() {} }).send("Hi");
     expect(task).toMatchObject({ id: undefined, state: "TASK_STATE_COMPLETED", text: "Hello" });
