@@ -88,14 +88,14 @@ describe("it catches", () => {
     const run = async (task) => {
       let total = 0;
       await task.step("add", () => void (total = 7));
-      return total;
+      return task.step("bill", () => total);
     };
     const error = await finding(crash(run));
     expect(error.boundary).toBe('just after the commit of the result of task.step("add")');
     expect(error.message.split("\n")).toEqual([
-      `After a crash ${error.boundary}, the artifact "result" was not the same:`,
-      "  with no crash:  [ { data: 7 } ]",
-      "  with the crash: [ { data: 0 } ]",
+      `After a crash ${error.boundary}, the result of task.step("bill") was not the same:`,
+      "  with no crash:  7",
+      "  with the crash: 0",
       expect.stringMatching(/^Likely fix: Pass on what a step makes by returning it/),
     ]);
   });
@@ -218,7 +218,7 @@ describe("it passes", () => {
     expect([Date, Math.random, fetch]).toEqual(globals);
   });
 
-  test("hundreds of chunks in as few runs as one", async () => {
+  test("hundreds of chunks as one commit", async () => {
     const stream = (count) => (task) =>
       task.step("write", async (step) => {
         for (let index = 0; index < count; index++) {
@@ -227,8 +227,8 @@ describe("it passes", () => {
         }
       });
     const { crashes, runs } = await crash(stream(400));
-    expect(crashes).toContain("just after the commit of a chunk or a progress message");
-    expect(runs).toBeLessThanOrEqual(10);
+    expect(crashes).toContain("just after the commit of a chunk");
+    expect(runs).toBeLessThanOrEqual(12);
   });
 
   test("a bare reply", async () => {

@@ -2,6 +2,7 @@ import { MIRRORS } from "../../delegation/hop.ts";
 import { isTerminal } from "../../protocol/states.ts";
 import type { Commit, TaskCommit } from "../../store/commit.ts";
 import type { Checkpoint } from "../../tasks/checkpoints.ts";
+import { isArtifactUpdate } from "../../tasks/events.ts";
 import { openQuestion } from "../../tasks/question.ts";
 
 /** Something that is committed, at which the server can be crashed. */
@@ -18,27 +19,29 @@ export class Boundaries {
   readonly #counts: Map<string, number> = new Map();
   readonly #mirrors: Set<string> = new Set();
   #last: string = "";
-  #isStreaming: boolean = false;
 
   /**
    * Chunks and progress change nothing that a replay reads, so a crash at one is like a crash at
-   * the next. Of each stretch of them, only the first commit is a boundary.
+   * the next. Of each stretch of them, only the first of each kind is a boundary.
    */
   of(batch: readonly Commit[]): Boundary[] {
     const boundaries = batch
       .flatMap((commit) => this.#contents(commit))
-      .map(([kind, description]) => {
-        const count = (this.#counts.get(kind) ?? 0) + 1;
-        this.#counts.set(kind, count);
-        return { key: `${kind} ${count}`, description };
-      });
+      .map(([kind, description]) => ({ key: `${kind} ${this.#count(kind)}`, description }));
 
-    const beginsStream = boundaries.length === 0 && !this.#isStreaming;
-    this.#isStreaming = boundaries.length === 0;
     this.#last = boundaries.at(-1)?.key ?? this.#last;
-    return beginsStream
-      ? [{ key: `stream after ${this.#last}`, description: "a chunk or a progress message" }]
-      : boundaries;
+    if (boundaries.length > 0) return boundaries;
+
+    const hasChunk = batch.some((each) => "events" in each && each.events.some(isArtifactUpdate));
+    const description = hasChunk ? "a chunk" : "a status";
+    const key = `${description} after ${this.#last}`;
+    return this.#count(key) === 1 ? [{ key, description }] : [];
+  }
+
+  #count(kind: string): number {
+    const count = (this.#counts.get(kind) ?? 0) + 1;
+    this.#counts.set(kind, count);
+    return count;
   }
 
   #contents(commit: Commit): Content[] {

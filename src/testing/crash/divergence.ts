@@ -21,7 +21,7 @@ export function findDivergence(passes: readonly Pass[]): Finding | undefined {
           ...contrast(["at first", tell(parting[0])], ["on replay", tell(parting[1])]),
           ...readsOf([furthest, pass]),
         ],
-        fix: 'Get each value that can change (the time, a random number or id, a variable outside run, a file) from a step, as in `await task.step("now", () => Date.now())`',
+        fix: 'Get each value that can change (the time, a random number or id, a variable outside run, a file) from a step, as in `await task.step("now", () => Date.now())`. Have a step return what it makes: a replay skips the step, so a variable that it sets stays unset',
       };
     }
     if (pass.calls.length >= (furthest?.calls.length ?? 0)) furthest = pass;
