@@ -40,6 +40,10 @@ export function withFlags(contender: Contender, ...flags: string[]): Contender {
   return { ...contender, args: (url) => [...contender.args(url), ...flags] };
 }
 
+export function withEnv(contender: Contender, env: Record<string, string>): Contender {
+  return { ...contender, env };
+}
+
 /** From this folder. */
 export function path(relative: string): string {
   return fileURLToPath(new URL(relative, import.meta.url));

@@ -20,7 +20,7 @@ export async function startPostgres(): Promise<Postgres> {
   await client.connect();
   const show = async (name: string): Promise<string> =>
     (await client.query(`SHOW ${name}`)).rows[0][name];
-  const version = await show("server_version");
+  const version = (await show("server_version")).replace(/ .*/, "");
   const isDurable = (await show("fsync")) === "on" && (await show("synchronous_commit")) === "on";
   await client.end();
 

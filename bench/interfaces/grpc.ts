@@ -9,6 +9,8 @@ import type { AgentCard } from "longhaul";
 import { VERSION } from "./http.ts";
 import { asResult, type Dial, type Request, unsupported } from "./line.ts";
 
+export const SERVE_GRPC: readonly string[] = ["--grpc-port", "0"];
+
 /** Before each message: whether it is compressed, and its length. */
 const PREFIX_BYTES: number = 5;
 

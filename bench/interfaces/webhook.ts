@@ -2,16 +2,16 @@
 
 import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { jsonRpc } from "./http.ts";
 import { type Dial, unsupported } from "./line.ts";
+import { listenAside } from "./listener.ts";
 
 const PATIENCE_MS: number = 60_000;
 
 export const ALLOW_RECEIVER: readonly string[] = ["--allow-webhook", "127.0.0.1"];
 
-/** Its lines share one receiver, which does not keep the process alive. */
+/** Its lines share one receiver. */
 export async function webhookReceiver(): Promise<Dial> {
   const posts = new Map<string, string[]>();
   const receiver = createServer(async (request, response) => {
@@ -21,8 +21,7 @@ export async function webhookReceiver(): Promise<Dial> {
     response.end();
     if (body.includes("TASK_STATE_COMPLETED")) receiver.emit(path);
   });
-  await once(receiver.setMaxListeners(0).unref().listen(0, "127.0.0.1"), "listening");
-  const origin = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`;
+  const origin = await listenAside(receiver.setMaxListeners(0));
 
   return async (server) => {
     const line = await jsonRpc(server);

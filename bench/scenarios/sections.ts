@@ -1,6 +1,7 @@
 /** Every scenario by its name, in the order of the report. */
 
 import type { Scenario } from "../harness/bench.ts";
+import { INTEROP } from "./interop.ts";
 import { cliStartUp } from "./others/cli-start-up.ts";
 import { clientFold } from "./others/client-fold.ts";
 import { dashboard } from "./others/dashboard.ts";
@@ -41,6 +42,7 @@ export const SECTIONS: readonly Section[] = [
       "scale-timers": timers,
     },
   },
+  { title: "gRPC, A2A 0.3, executors and tokens", scenarios: INTEROP },
   {
     title: "Each feature through each interface",
     scenarios: {

@@ -1,8 +1,15 @@
 /** The events that Longhaul sends for the same work: the task, WORKING, the artifact, COMPLETED. */
 
-import { type Artifact, TaskState, type TaskStatus } from "@a2a-js/sdk";
+import { AgentCard, type Artifact, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import { AgentEvent, type AgentExecutor } from "@a2a-js/sdk/server";
 import { chunkText, type Order, shortResult } from "./work.ts";
+
+export const card: AgentCard = AgentCard.fromJSON({
+  name: "bench",
+  description: "Does the benchmark's work",
+  version: "1.0.0",
+  capabilities: { streaming: true },
+});
 
 export const executor: AgentExecutor = {
   async execute({ taskId, contextId, userMessage }, bus) {

@@ -1,13 +1,14 @@
 /**
  * The official SDK, set up as its README and its guide to persistent stores advise: Express,
  * `DefaultRequestHandler`, and its own task store over Kysely, migrated by `a2a-db`.
- * Its one argument is `memory`, `sqlite:PATH` or `postgres://…`.
+ * Its one argument is `memory`, `sqlite:PATH` or `postgres://…`. It serves gRPC or 0.3 too
+ * if SERVES names one, and asks for tokens if there is an ISSUER.
  */
 
 import { execFileSync } from "node:child_process";
 import type { AddressInfo } from "node:net";
 import { fileURLToPath } from "node:url";
-import { AgentCard } from "@a2a-js/sdk";
+import { promisify } from "node:util";
 import { DefaultRequestHandler, InMemoryTaskStore, type TaskStore } from "@a2a-js/sdk/server";
 import { DatabaseTaskStore } from "@a2a-js/sdk/server/database";
 import { agentCardHandler, jsonRpcHandler, UserBuilder } from "@a2a-js/sdk/server/express";
@@ -15,7 +16,8 @@ import Database from "better-sqlite3";
 import express from "express";
 import { type Dialect, Kysely, PostgresDialect, SqliteDialect } from "kysely";
 import pg from "pg";
-import { executor } from "./sdk-executor.ts";
+import { card, executor } from "./sdk-executor.ts";
+import { bearer, requireToken } from "./sdk-jwt.ts";
 
 function openStore(url: string): TaskStore {
   if (url === "memory") return new InMemoryTaskStore();
@@ -37,23 +39,35 @@ function dialectOf(url: string): Dialect {
   return new SqliteDialect({ database });
 }
 
-const card: AgentCard = AgentCard.fromJSON({
-  name: "bench",
-  description: "Does the benchmark's work",
-  version: "1.0.0",
-  capabilities: { streaming: true },
-  supportedInterfaces: [
-    { url: "http://127.0.0.1", protocolBinding: "JSONRPC", protocolVersion: "1.0" },
-  ],
-});
+function offer(protocolBinding: string, url: string, protocolVersion: string = "1.0"): void {
+  card.supportedInterfaces.push({ protocolBinding, url, protocolVersion, tenant: "" });
+}
 
+async function serveGrpc(): Promise<void> {
+  const { Server, ServerCredentials } = await import("@grpc/grpc-js");
+  const { A2AService, grpcService } = await import("@a2a-js/sdk/server/grpc");
+  const server = new Server();
+  const userBuilder = UserBuilder.noAuthentication;
+  server.addService(A2AService, grpcService({ requestHandler, userBuilder }));
+  const bind = promisify(server.bindAsync.bind(server));
+  offer("GRPC", `127.0.0.1:${await bind("127.0.0.1:0", ServerCredentials.createInsecure())}`);
+}
+
+const { SERVES, ISSUER } = process.env;
 const store: TaskStore = openStore(process.argv[2] as string);
 const requestHandler = new DefaultRequestHandler(card, store, executor);
-const server = express()
-  .use(jsonRpcHandler({ requestHandler, userBuilder: UserBuilder.noAuthentication }))
+if (SERVES === "grpc") await serveGrpc();
+
+const app = express();
+if (ISSUER) app.post("/", requireToken(ISSUER));
+const userBuilder: UserBuilder = ISSUER ? bearer : UserBuilder.noAuthentication;
+const legacyCompat = { enabled: SERVES === "0.3" };
+const server = app
+  .use(jsonRpcHandler({ requestHandler, userBuilder, legacyCompat }))
   .use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler }))
   .listen(0, "127.0.0.1", () => {
     const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-    for (const each of card.supportedInterfaces) each.url = url;
+    offer("JSONRPC", url);
+    if (legacyCompat.enabled) offer("JSONRPC", url, "0.3");
     console.log(`listening on ${url}`);
   });

@@ -27,6 +27,9 @@ export interface Interview {
   sum: number;
 }
 
+/** Of the tokens that authenticated servers accept. */
+export const AUDIENCE: string = "bench";
+
 /** Far enough apart that no tick waits behind another. */
 export const TICK_MS: number = 20;
 

@@ -1,13 +1,15 @@
 /** One feature through every interface that has it, at its usual size and at ten times that. */
 
 import type { Bench, Scenario } from "../../harness/bench.ts";
-import { gateway, longhaul, withFlags } from "../../harness/contenders.ts";
+import { gateway, longhaul, withEnv, withFlags } from "../../harness/contenders.ts";
 import { runRound } from "../../harness/load.ts";
 import { measure } from "../../harness/measure.ts";
 import type { Server } from "../../harness/server.ts";
 import { cli } from "../../interfaces/cli.ts";
 import { client } from "../../interfaces/client.ts";
+import { grpc, SERVE_GRPC } from "../../interfaces/grpc.ts";
 import { dashboardApi, jsonRpc, rest } from "../../interfaces/http.ts";
+import { legacy } from "../../interfaces/legacy.ts";
 import type { Dial } from "../../interfaces/line.ts";
 import { ALLOW_RECEIVER, webhookReceiver } from "../../interfaces/webhook.ts";
 import { type Growth, growthTable } from "../../report/growth.ts";
@@ -27,6 +29,8 @@ async function ways(): Promise<Way[]> {
   return [
     { name: "JSON-RPC", dial: jsonRpc, can: PROTOCOL },
     { name: "REST", dial: rest, can: [...PROTOCOL, "download"] },
+    { name: "gRPC", dial: grpc, can: PROTOCOL },
+    { name: "A2A 0.3", dial: legacy, can: ["crowd", "send", "converse", "get"] },
     { name: "The client", dial: client, can: [...PROTOCOL, "download"] },
     { name: "The CLI", dial: cli, can: ["send", "converse", "get", "list", "download"] },
     { name: "A webhook", dial: await webhookReceiver(), can: ["crowd", "send", "converse"] },
@@ -35,7 +39,7 @@ async function ways(): Promise<Way[]> {
       dial: jsonRpc,
       can: ["crowd", "send"],
       front: (bench, { url }) =>
-        bench.start({ ...longhaul("SQLite", "relay.ts"), env: { UPSTREAM: url } }),
+        bench.start(withEnv(longhaul("SQLite", "relay.ts"), { UPSTREAM: url })),
     },
     {
       name: "The gateway",
@@ -50,7 +54,9 @@ async function ways(): Promise<Way[]> {
 export function throughEachInterface(feature: Feature): Scenario {
   const { title, unit, usual, needs, prepare } = feature;
   return async (bench) => {
-    const agent = await bench.start(withFlags(longhaul("SQLite"), ...ALLOW_RECEIVER));
+    const agent = await bench.start(
+      withFlags(longhaul("SQLite"), ...ALLOW_RECEIVER, ...SERVE_GRPC),
+    );
     const rows: Growth[] = [];
     const faults: string[] = [];
     const prepared = new Map<Server, readonly [Work, Work]>();
