@@ -5,6 +5,7 @@ import { randomInt } from "node:crypto";
 import type { ListTasksRequest, Task } from "longhaul";
 import type { Inbox, Overview, TaskCounts, TaskPage } from "../../../src/server/operator/api.ts";
 import { call, sending } from "../../harness/calls.ts";
+import { openStore } from "../../harness/clones.ts";
 import { artifactsOf, type Job, textsOf } from "../../harness/jobs.ts";
 import type { Server } from "../../harness/server.ts";
 import type { Stock } from "../../harness/stock.ts";
@@ -27,6 +28,7 @@ export async function reads(server: Server, stock: Stock): Promise<Record<string
     "ListTasks, completed": list({ status: "TASK_STATE_COMPLETED" }, ended.length),
     "ListTasks, awaiting input": list({ status: "TASK_STATE_INPUT_REQUIRED" }, parked.length),
     "ListTasks, one context": list({ contextId }, 1),
+    "ListTasks, since a time that half match": listNewerHalf(stock),
     "ListTasks, since a time that all match": list({ statusTimestampAfter: daysOn(-1) }, all),
     "ListTasks, since a time that none match": list({ statusTimestampAfter: daysOn(1) }, 0),
   };
@@ -92,6 +94,17 @@ function list(params: ListTasksRequest, total: number): Job {
       }
     },
   };
+}
+
+/** Counted in the file, since the time that a copy's log shows is its original's. */
+function listNewerHalf({ store, ended }: Stock): Job {
+  const db = openStore(store, { readonly: true });
+  const numberOf = (query: string, value: unknown): number =>
+    db.prepare(query).pluck().get(value) as number;
+  const since = numberOf("SELECT status_at FROM tasks WHERE id = ?", ended[ended.length >> 1]);
+  const total = numberOf("SELECT count(*) FROM tasks WHERE status_at >= ?", since);
+  db.close();
+  return list({ statusTimestampAfter: new Date(since).toISOString() }, total);
 }
 
 function daysOn(days: number): string {
