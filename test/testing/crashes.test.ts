@@ -208,6 +208,20 @@ describe("it passes", () => {
     expect(repeats).toBeGreaterThan(0);
   });
 
+  test("a race that a crash lets the other step win", async () => {
+    const started = new Set();
+    const run = (task) => {
+      const isFirstTry = ({ key }) => !started.has(key) && started.add(key);
+      return Promise.race([
+        task.step("hare", (step) => (isFirstTry(step) ? "hare" : pause(1e6, 0, step))),
+        task.step("tortoise", (step) => (isFirstTry(step) ? pause(1e6, 0, step) : "tortoise")),
+      ]);
+    };
+    const winners = new Set();
+    await crash(run, {}, async (agent) => winners.add((await send(agent)).text));
+    expect(winners).toEqual(new Set(["hare", "tortoise"]));
+  });
+
   test("a look at the clock that decides nothing, and puts the globals back", async () => {
     const globals = [Date, Math.random, fetch];
     await crash(async (task) => {

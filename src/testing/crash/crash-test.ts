@@ -3,9 +3,9 @@ import { explain, LonghaulError } from "../../protocol/errors.ts";
 import type { Side } from "../host.ts";
 import { type AgentSource, type TestOptions, testOptions } from "../options.ts";
 import { Ambient, SKEWS } from "./ambient.ts";
-import { findMemory } from "./divergence.ts";
+import { findMemory, isReordered } from "./divergence.ts";
 import { CrashTestError, contrast, type Finding } from "./findings.ts";
-import type { Pass } from "./pass.ts";
+import { furthest, type Pass } from "./pass.ts";
 import { type Crash, type Experiment, type Scenario, Trial } from "./trial.ts";
 
 export interface CrashOptions extends TestOptions {
@@ -78,11 +78,10 @@ class CrashTest {
         hint: "Await agent.send on the agent that the scenario is given",
       });
     }
-    const others = [...second.passes.values()];
-    for (const [index, passes] of [...first.passes.values()].entries()) {
-      const finding = others[index] && findMemory(furthest(passes), furthest(others[index]));
-      if (finding) throw new CrashTestError(finding);
-    }
+    const memory = pair(first, second)
+      .map((passes) => findMemory(...passes))
+      .find(Boolean);
+    if (memory) throw new CrashTestError(memory);
 
     const trials = new Map<Crash, Trial>();
     for (const crash of plan(first, second)) trials.set(crash, await this.#crashed(crash));
@@ -149,9 +148,14 @@ class CrashTest {
     };
   }
 
-  #changes({ outcome }: Trial): string[] {
+  #changes(trial: Trial): string[] {
+    const baseline = this.#baseline as Trial;
+    // A crash sets back the steps that it cuts short, so another may rightly win a race.
+    if (pair(baseline, trial).some((passes) => isReordered(...passes))) return [];
+
+    const { outcome } = trial;
     const changes = outcome
-      .differences((this.#baseline as Trial).outcome)
+      .differences(baseline.outcome)
       .filter((fact) => !this.#varying.has(fact));
     // A step that was cut short may find its own first effect, and all the rest may follow from that.
     return outcome.repeated.has(changes[0] ?? "") ? [] : changes;
@@ -171,8 +175,12 @@ function plan(first: Trial, second: Trial): Crash[] {
   return crashes;
 }
 
-function furthest(passes: readonly Pass[]): Pass {
-  return passes.reduce((best, pass) => (pass.calls.length >= best.calls.length ? pass : best));
+/** The furthest pass over each task of one run, with that of its counterpart in the other. */
+function pair(one: Trial, other: Trial): [Pass, Pass][] {
+  const theirs = [...other.passes.values()].map(furthest);
+  return [...one.passes.values()]
+    .slice(0, theirs.length)
+    .map((passes, index) => [furthest(passes), theirs[index] as Pass]);
 }
 
 function scenarioFailure({ failure, reads }: Trial): Finding | undefined {

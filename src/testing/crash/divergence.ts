@@ -4,7 +4,7 @@
  */
 
 import { contrast, type Finding } from "./findings.ts";
-import { type Call, END, type Pass } from "./pass.ts";
+import { type Call, END, hasCall, type Pass } from "./pass.ts";
 
 const MAX_READS: number = 5;
 
@@ -34,9 +34,9 @@ export function findMemory(first: Pass, second: Pass): Finding | undefined {
   if (first.input !== second.input || first.hasReadIds || second.hasReadIds) return undefined;
   const index = first.calls.findIndex(({ name }, at) => name !== second.calls[at]?.name);
   const [one, other] = [first.calls[index], second.calls[index]];
-  const known = ({ calls }: Pass): string =>
-    JSON.stringify(calls.filter(({ settledAt = Infinity }) => settledAt <= index));
-  const isSwap = has(second, one) && has(first, other);
+  const known = ({ settled }: Pass): string =>
+    JSON.stringify(settled.filter(({ settledAt = Infinity }) => settledAt <= index));
+  const isSwap = hasCall(second, one) && hasCall(first, other);
   if (!one || !other || isSwap || known(first) !== known(second)) return undefined;
 
   return {
@@ -48,6 +48,12 @@ export function findMemory(first: Pass, second: Pass): Finding | undefined {
     ],
     fix: "If run depends on a variable outside it, or on the time or a random number, read that in a step: a restart resets such a variable, and another node never had it",
   };
+}
+
+/** Whether operations that both had under way finished in another order. */
+export function isReordered(first: Pass, second: Pass): boolean {
+  const index = first.settled.findIndex(({ name }, at) => name !== second.settled[at]?.name);
+  return hasCall(second, first.settled[index]) && hasCall(first, second.settled[index]);
 }
 
 export function readsOf(passes: readonly Pass[]): string[] {
@@ -78,10 +84,6 @@ function firstExtra(pass: Pass, other: Pass): { call: Call; passedOver?: Call } 
   const sequels = pass.calls.slice(call.settledAt ?? Infinity);
   const sequel = sequels.find(({ name }) => names.has(name))?.name ?? END;
   return { call, passedOver: other.calls.find(({ name }) => name === sequel) };
-}
-
-function has({ calls }: Pass, call: Call | undefined): boolean {
-  return calls.some(({ name }) => name === call?.name);
 }
 
 function tell({ name, content }: Call): string {

@@ -32,6 +32,8 @@ export class Pass implements Surroundings {
   /** The first message and its sender. */
   readonly input: string;
   readonly calls: Call[] = [];
+  /** Those that have their results, in the order they got them. */
+  readonly settled: Call[] = [];
   /** The steps whose functions were called. */
   readonly stepsRun: Set<string> = new Set();
   readonly reads: Set<string> = new Set();
@@ -100,6 +102,7 @@ export class Pass implements Surroundings {
 
       const settle = (result: string): void => {
         Object.assign(call, { result, settledAt: this.calls.length });
+        this.settled.push(call);
       };
       return overhear(
         apart(() => proceed(name, ...rest)),
@@ -135,6 +138,15 @@ export class Pass implements Surroundings {
     if (!this.isOver) this.calls.push(call);
     return call;
   }
+}
+
+export function furthest(passes: readonly Pass[]): Pass {
+  const reach = ({ calls, settled }: Pass): number => calls.length + settled.length;
+  return passes.reduce((best, pass) => (reach(pass) >= reach(best) ? pass : best));
+}
+
+export function hasCall({ calls }: Pass, call: Call | undefined): boolean {
+  return calls.some(({ name }) => name === call?.name);
 }
 
 /** A value as text to compare and to print. A link's signature changes with the time, and is left out. */
