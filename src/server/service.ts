@@ -273,12 +273,12 @@ export class Service {
       activated: activeExtensions(this.agent, call.extensions),
       liveTaskLimit: this.#auth.liveTaskLimit(principal),
     });
-    if (admission.kind === "reply" || !this.#handler.mayTurnOutBare) return { ...admission, call };
+    if (admission.kind === "reply" || !this.#handler.mayTurnOutBare) return { call, ...admission };
 
     call.onClose(() => admission.subscription?.close());
     const message = await awaitBareReply(this.#runtime.core, admission.task.id);
     if (message) call.onDelivered(() => this.#runtime.retention.received(admission.task.id));
-    return message ? { kind: "reply", message, call } : { ...admission, call };
+    return message ? { kind: "reply", message, call } : { call, ...admission };
   }
 
   /** The task as the send left it, then each later event. */

@@ -15,41 +15,55 @@ export interface EventRange {
 const MAX_ROWS: number = 1000;
 
 export class LogQueries extends Queries {
-  /** The next stretch of a task's log, in order. Empty at the end. */
-  events(taskId: string, range: EventRange): Promise<StoredEvents[]> {
-    let rows = this.db
+  readonly #events: (
+    taskId: string,
+    after: number,
+    maxBytes: number,
+    artifactsOnly: number,
+  ) => Promise<StoredEvents[]> = this.prepared((taskId, after, maxBytes, artifactsOnly) => {
+    const rows = this.db
       .selectFrom("events")
       .where("taskId", "=", taskId)
-      .where("generation", ">", range.after);
-    if (range.skipArtifacts) rows = rows.where("artifactsOnly", "=", 0);
+      .where("generation", ">", after)
+      .where("artifactsOnly", "<=", artifactsOnly);
 
     // Sizes are summed first, so that no payload beyond the bound is ever loaded.
-    const sizes = rows.select(["generation", "size"]).orderBy("generation").limit(MAX_ROWS);
+    const sizes = rows
+      .select(["generation", "size"])
+      .orderBy("generation")
+      .limit(sql.lit(MAX_ROWS));
     const offsets = this.db
       .selectFrom(sizes.as("sizes"))
       .select(["generation", sql<number>`sum(size) over (order by generation) - size`.as("start")]);
     const last = this.db
       .selectFrom(offsets.as("offsets"))
       .select(sql<number>`max(generation)`.as("generation"))
-      .where("start", "<", range.maxBytes);
+      .where("start", "<", maxBytes);
 
     return rows
       .select(["generation", "payload"])
       .where("generation", "<=", last)
-      .orderBy("generation")
-      .execute();
-  }
+      .orderBy("generation");
+  });
 
-  /** The checkpoints committed by versions above `after` and up to `upTo`, in order. */
-  checkpoints(taskId: string, after: number, upTo: number): Promise<CheckpointsRow[]> {
-    return this.db
+  readonly #checkpoints: LogQueries["checkpoints"] = this.prepared((taskId, after, upTo) =>
+    this.db
       .selectFrom("checkpoints")
       .selectAll()
       .where("taskId", "=", taskId)
       .where("version", ">", after)
       .where("version", "<=", upTo)
-      .orderBy("version")
-      .execute();
+      .orderBy("version"),
+  );
+
+  /** The next stretch of a task's log, in order. Empty at the end. */
+  events(taskId: string, range: EventRange): Promise<StoredEvents[]> {
+    return this.#events(taskId, range.after, range.maxBytes, range.skipArtifacts ? 0 : 1);
+  }
+
+  /** The checkpoints committed by versions above `after` and up to `upTo`, in order. */
+  checkpoints(taskId: string, after: number, upTo: number): Promise<CheckpointsRow[]> {
+    return this.#checkpoints(taskId, after, upTo);
   }
 
   secrets(taskId: string): Promise<SecretRow[]> {

@@ -1,5 +1,6 @@
+import type { DeleteQueryBuilder, DeleteResult } from "kysely";
 import { Queries } from "./queries.ts";
-import type { ReplyRow, SendRow } from "./rows.ts";
+import type { ReplyRow, SendRow, Tables } from "./rows.ts";
 import type { Scope } from "./tasks.ts";
 
 export class SendQueries extends Queries {
@@ -7,21 +8,30 @@ export class SendQueries extends Queries {
     return this.db.selectFrom("sends").selectAll().where("key", "=", key).executeTakeFirst();
   }
 
-  /** Forgets sends made before `before` whose task is not live, and says how many. */
-  async forget(before: number, limit: number, key?: string): Promise<number> {
-    const liveTask = this.db.selectFrom("tasks").select("id").where("dueAt", "is not", null);
-    let old = this.db
-      .selectFrom("sends")
-      .select("key")
-      .where("createdAt", "<", before)
-      .where((row) =>
-        row.not(row.exists(liveTask.where("tasks.id", "=", row.ref("sends.targetId")))),
-      )
-      .limit(limit);
-    if (key !== undefined) old = old.where("key", "=", key);
+  /** Forgets the send if it was made before `before` and its task is not live. */
+  async forget(key: string, before: number): Promise<void> {
+    await this.#forgettable(before).where("key", "=", key).execute();
+  }
 
-    const result = await this.db.deleteFrom("sends").where("key", "in", old).executeTakeFirst();
-    return Number(result.numDeletedRows);
+  /**
+   * The same for about `limit` sends, the oldest from `since` on. Gives where to go on from, if
+   * there may be more: the sends of live tasks stay, and must not be passed again for each batch.
+   */
+  async forgetFrom(since: number, before: number, limit: number): Promise<number | undefined> {
+    const last = await this.db
+      .selectFrom("sends")
+      .select("createdAt")
+      .where("createdAt", ">=", since)
+      .where("createdAt", "<", before)
+      .orderBy("createdAt")
+      .limit(1)
+      .offset(limit - 1)
+      .executeTakeFirst();
+    const next = last && last.createdAt + 1;
+    await this.#forgettable(next ?? before)
+      .where("createdAt", ">=", since)
+      .execute();
+    return next;
   }
 
   reply(id: string): Promise<ReplyRow | undefined> {
@@ -36,5 +46,15 @@ export class SendQueries extends Queries {
       .where("owner", "=", owner)
       .where("agent", "=", agent)
       .execute();
+  }
+
+  #forgettable(before: number): DeleteQueryBuilder<Tables, "sends", DeleteResult> {
+    const liveTask = this.db.selectFrom("tasks").select("id").where("dueAt", "is not", null);
+    return this.db
+      .deleteFrom("sends")
+      .where("createdAt", "<", before)
+      .where((row) =>
+        row.not(row.exists(liveTask.where("tasks.id", "=", row.ref("sends.targetId")))),
+      );
   }
 }

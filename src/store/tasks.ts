@@ -22,8 +22,12 @@ export type Position = Pick<TaskRow, "statusAt" | "id">;
 export type TaskVersion = Pick<TaskRow, "id" | "version" | "generation">;
 
 export class TaskQueries extends Queries {
-  get(id: string): Promise<TaskRow | undefined> {
-    return this.db.selectFrom("tasks").selectAll().where("id", "=", id).executeTakeFirst();
+  readonly #byId: (id: string) => Promise<TaskRow[]> = this.prepared((id) =>
+    this.db.selectFrom("tasks").selectAll().where("id", "=", id),
+  );
+
+  async get(id: string): Promise<TaskRow | undefined> {
+    return (await this.#byId(id))[0];
   }
 
   page(filter: TaskFilter, limit: number, after?: Position): Promise<TaskRow[]> {

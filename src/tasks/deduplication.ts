@@ -5,6 +5,7 @@ import type { SendRow } from "../store/rows.ts";
 import { accountOf, type Principal } from "./caller.ts";
 import type { Environment } from "./core.ts";
 import type { Handler } from "./handler.ts";
+import type { Work } from "./scheduler.ts";
 
 export const DEDUPLICATION_WINDOW_MS: number = 24 * 60 * 60 * 1000;
 
@@ -47,15 +48,16 @@ export async function findSend(
   const cutoff = clock.now() - DEDUPLICATION_WINDOW_MS;
   if (!send || send.createdAt >= cutoff) return send;
 
-  await store.sends.forget(cutoff, 1, key);
+  await store.sends.forget(send.key, cutoff);
   return store.sends.find(send.key);
 }
 
-/** Forgets one batch of old sends; gives 0 if there may be more. */
-export async function sweepSends({
-  store,
-  clock,
-}: Pick<Environment, "store" | "clock">): Promise<number | undefined> {
-  const forgotten = await store.sends.forget(clock.now() - DEDUPLICATION_WINDOW_MS, SWEEP_SIZE);
-  return forgotten === SWEEP_SIZE ? 0 : undefined;
+/** Each call forgets one batch of old sends, and gives 0 if there may be more. */
+export function sendSweeper({ store, clock }: Pick<Environment, "store" | "clock">): Work {
+  let since: number | undefined;
+  return async () => {
+    const before = clock.now() - DEDUPLICATION_WINDOW_MS;
+    since = await store.sends.forgetFrom(since ?? 0, before, SWEEP_SIZE);
+    return since === undefined ? undefined : 0;
+  };
 }

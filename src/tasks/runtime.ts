@@ -2,7 +2,7 @@ import { ProtocolError } from "../protocol/errors.ts";
 import type { Queue } from "../store/leases.ts";
 import { Answers } from "./answers.ts";
 import type { Core } from "./core.ts";
-import { sweepSends } from "./deduplication.ts";
+import { sendSweeper } from "./deduplication.ts";
 import { Endings } from "./endings.ts";
 import type { Handler } from "./handler.ts";
 import { Intake } from "./intake.ts";
@@ -76,7 +76,7 @@ export class Runtime {
     this.endings.start();
     this.#worker.start();
     followPeers(this.core, this.#worker, (taskId) => this.onHint(taskId));
-    this.core.scheduler.every("forget old sends", SWEEP_MS, () => sweepSends(this.core));
+    this.core.scheduler.every("forget old sends", SWEEP_MS, sendSweeper(this.core));
   }
 
   /** Live tasks of agents or revisions that this node does not serve. */

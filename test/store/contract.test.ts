@@ -197,8 +197,10 @@ describe("sends", () => {
     ]);
     await commit(move("done", "COMPLETED"));
 
-    expect(await store.sends.forget(Date.now() - 60_000, 10)).toBe(0);
-    expect(await store.sends.forget(Date.now() + 60_000, 10)).toBe(1);
+    await store.sends.forgetFrom(0, Date.now() - 60_000, 10);
+    expect(await store.sends.find("b")).toBeDefined();
+    const next = await store.sends.forgetFrom(0, Date.now() + 60_000, 2);
+    expect(await store.sends.forgetFrom(next, Date.now() + 60_000, 1)).toBeUndefined();
     expect([await store.sends.find("a"), await store.sends.find("b")]).toMatchObject([
       {},
       undefined,
