@@ -1,7 +1,14 @@
 /** The official SDK's client drives the digest example, knowing nothing of Longhaul. */
 
 import { readFileSync } from "node:fs";
-import { ListTasksRequest, Role, SendMessageRequest, TaskState } from "@a2a-js/sdk";
+import {
+  ListTasksRequest,
+  Role,
+  SendMessageRequest,
+  StreamResponse,
+  TaskPushNotificationConfig,
+  TaskState,
+} from "@a2a-js/sdk";
 import { ClientFactory, ClientFactoryOptions } from "@a2a-js/sdk/client";
 import { GrpcTransportFactory } from "@a2a-js/sdk/client/grpc";
 import {
@@ -10,8 +17,10 @@ import {
   TaskNotFoundError,
   UnsupportedOperationError,
 } from "@a2a-js/sdk/errors";
+import { apiKeys } from "longhaul";
 import { describe, expect, test } from "vitest";
 import digest from "../../examples/digest/agent.ts";
+import { localWebhooks, startHook } from "../support/hook.ts";
 import { startServer } from "../support/server.ts";
 import { userMessage } from "../support/wire.ts";
 
@@ -64,7 +73,8 @@ async function drain(stream) {
 }
 
 describe.each(["JSONRPC", "HTTP+JSON", "GRPC"])("over %s", (binding) => {
-  const start = () => startServer(digest, binding === "GRPC" ? { grpcPort: 0 } : {});
+  const start = (options) =>
+    startServer(digest, { grpcPort: binding === "GRPC" ? 0 : undefined, ...options });
 
   async function connect({ server }) {
     const options = ClientFactoryOptions.createFrom(ClientFactoryOptions.default, {
@@ -77,8 +87,8 @@ describe.each(["JSONRPC", "HTTP+JSON", "GRPC"])("over %s", (binding) => {
   }
 
   /** A client, and a task of its own that is waiting for a topic. */
-  async function parked() {
-    const running = await start();
+  async function parked(options) {
+    const running = await start(options);
     const client = await connect(running);
     return { running, client, task: await client.sendMessage(request(DOCUMENTS)) };
   }
@@ -180,6 +190,44 @@ describe.each(["JSONRPC", "HTTP+JSON", "GRPC"])("over %s", (binding) => {
 
     expect((await client.cancelTask({ tenant, id: task.id })).status.state).toBe(CANCELED);
     expect(lastState(await drain(stream))).toBe(CANCELED);
+  });
+
+  test("manages push configurations, and can read what is posted", async () => {
+    const hook = await startHook();
+    const { client, task } = await parked(localWebhooks());
+    const key = (id) => ({ tenant, taskId: task.id, id });
+    for (const id of ["kept", "dropped"]) {
+      const config = TaskPushNotificationConfig.fromJSON({ ...key(id), url: hook.url });
+      await client.createTaskPushNotificationConfig(config);
+    }
+    await client.deleteTaskPushNotificationConfig(key("dropped"));
+    const { configs } = await client.listTaskPushNotificationConfig({
+      ...key(),
+      pageSize: 0,
+      pageToken: "",
+    });
+    expect(configs).toMatchObject([{ id: "kept", url: hook.url }]);
+    expect(await client.getTaskPushNotificationConfig(key("kept"))).toEqual(configs[0]);
+
+    await client.sendMessage(request("hops", { taskId: task.id }));
+    const posted = await hook.until("COMPLETED");
+    expect(streamedText(posted.map(StreamResponse.fromJSON))).toBe(HOPS);
+  });
+
+  test("authenticates as the card says, and gets the extended card", async () => {
+    const key = "a-key-that-is-too-long-to-be-guessed";
+    const client = await connect(
+      await start({
+        authenticate: apiKeys({ keys: [{ id: "ann", key }] }),
+        extendedCard: (_, { caller }) => ({ description: `For ${caller.id}` }),
+      }),
+    );
+    const [{ scheme }] = Object.values(client.agentCard.securitySchemes);
+    const options = { serviceParameters: { [scheme.value.name]: key } };
+
+    await expect(client.sendMessage(request("help"))).rejects.toThrow(/credentials|401/i);
+    expect(textOf(await client.sendMessage(request("help"), options))).toContain("Send me");
+    expect((await client.getAgentCard(options)).description).toBe("For ann");
   });
 
   test("gets its own error for an unknown task", async () => {
