@@ -15,6 +15,8 @@ export interface Hints {
 export interface Adapter {
   /** For the queries that read the same on every database. Each runs on its own, never in a transaction. */
   readonly db: Kysely<Tables>;
+  /** In place of `db`, for a read that may walk many rows, if `db` would hold up other work. */
+  scanner?(): Kysely<Tables>;
   /** Present where other processes write to the store too. */
   readonly hints?: Hints;
 

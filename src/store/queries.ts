@@ -21,6 +21,11 @@ export abstract class Queries {
     this.db = adapter.db;
   }
 
+  /** For a read that may walk many rows. */
+  protected get scanner(): Kysely<Tables> {
+    return this.adapter.scanner?.() ?? this.db;
+  }
+
   /**
    * Builds a query once, for those that every request makes: building takes longer than running.
    * `build` must pass its arguments on as values, without looking at them.

@@ -39,7 +39,7 @@ export interface OutboxStanding {
 /** Totals, for plots and metrics. */
 export class StatisticQueries extends Queries {
   ended({ since, until, bucketMs }: Period): Promise<EndedGroup[]> {
-    return this.db
+    return this.scanner
       .selectFrom("tasks")
       .select([
         "agent",
@@ -61,7 +61,7 @@ export class StatisticQueries extends Queries {
 
   live(norms: Norms): Promise<LiveGroup[]> {
     const { stuck, stranded } = flagSql(norms);
-    return this.db
+    return this.scanner
       .selectFrom("tasks")
       .select([
         "agent",

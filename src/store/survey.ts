@@ -96,7 +96,7 @@ export class SurveyQueries extends Queries {
   countByState(filter: SurveyFilter, norms: Norms): Promise<{ state: TaskState; count: number }[]> {
     const { agent, contextId, caller, since, until, id, flag, states } = filter;
     if ([contextId, caller, since, until, id, flag, states].every((each) => each === undefined)) {
-      return this.db
+      return this.scanner
         .selectFrom("tallies")
         .select(["state", sql<number>`sum(tasks)`.as("count")])
         .where("isChild", "=", 0)
@@ -147,7 +147,7 @@ export class SurveyQueries extends Queries {
 
   #matching(filter: SurveyFilter, norms: Norms): Tasks<object> {
     const { agent, states, contextId, caller, since, until, id, flag } = filter;
-    let query = this.db.selectFrom("tasks");
+    let query = this.scanner.selectFrom("tasks");
     if (id === undefined) query = query.where("parentId", "is", null);
     else query = query.where("id", ">=", id).where("id", "<", `${id}~`);
 

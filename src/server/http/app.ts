@@ -44,6 +44,8 @@ export function createApp({
     requestTimeout: REQUEST_TIMEOUT_MS,
     return503OnClosing: false,
     exposeHeadRoutes: false,
+    // No route has a schema, and Fastify's own compilers are a tenth of the start-up.
+    schemaController: { compilersFactory: { buildValidator: unused, buildSerializer: unused } },
     routerOptions: {
       ignoreTrailingSlash: true,
       ignoreDuplicateSlashes: true,
@@ -74,4 +76,8 @@ export function createApp({
   if (services[0]) routeAgent(site, "", services[0]);
   for (const service of services) routeAgent(site, agentPath(service.agent.name), service);
   return app;
+}
+
+function unused(): never {
+  throw new TypeError("Requests are validated by the service, not by a route's schema");
 }

@@ -1,13 +1,7 @@
-import { once } from "node:events";
-import { Worker } from "node:worker_threads";
 import type { Database } from "better-sqlite3";
-import { ProtocolError } from "../../protocol/errors.ts";
 import type { Commit, Outcome } from "../commit.ts";
 import { prepareCommit } from "./commit.ts";
-import type { Answer, Order } from "./writer-thread.ts";
-
-/** The same file from src/ and from dist/: a thread runs only JavaScript. */
-const THREAD: URL = new URL("../../../dist/store/sqlite/writer-thread.js", import.meta.url);
+import { Thread } from "./thread.ts";
 
 /** A batch of fewer commits, on a disk that is quicker than this, costs less than handing it over. */
 const LARGE_BATCH: number = 4;
@@ -16,16 +10,15 @@ const SLOW_BATCH_MS: number = 1;
 const THREAD_COST_MS: number = 100;
 
 /**
- * Applies batches to the file. Under load, or on a slow disk, it does so on a thread with a
- * connection of its own, so that the event loop serves requests while a batch is being synced.
+ * Applies batches to the file. Under load, or on a slow disk, it does so on a thread, so that the
+ * event loop serves requests while a batch is being synced. If that is lost, it carries on here.
  */
 export class Writer {
   /** Set while the thread holds the write lock. Never rejects. */
   busy: Promise<unknown> | undefined;
   readonly #path: string | undefined;
   readonly #commit: ReturnType<typeof prepareCommit>;
-  #thread: Worker | undefined;
-  #answered: ((answer: Answer) => void) | undefined;
+  #thread: Thread | undefined;
   #isReady: boolean = false;
   #lastMs: number = 0;
   #blockedMs: number = 0;
@@ -38,7 +31,15 @@ export class Writer {
   async commit(batch: readonly Commit[], now: () => number): Promise<Outcome[]> {
     while (this.busy) await this.busy;
     const isHeavy = batch.length >= LARGE_BATCH || this.#lastMs > SLOW_BATCH_MS;
-    if (isHeavy && this.#isReady) return this.#handOver({ batch, now: now() });
+
+    if (isHeavy && this.#isReady && this.#thread?.hasStopped === false) {
+      const done = this.#thread.run<Outcome>({ batch, now: now() });
+      const release = (): undefined => (this.busy = undefined);
+      this.busy = done.then(release, release);
+      const { items, milliseconds } = await done;
+      this.#lastMs = milliseconds;
+      return items;
+    }
 
     const startedAt = performance.now();
     const outcomes = this.#commit(batch, now());
@@ -49,44 +50,15 @@ export class Writer {
   }
 
   async close(): Promise<void> {
-    while (this.busy) await this.busy;
-    const thread = this.#thread;
-    this.#isReady = false;
-    if (!thread || thread.threadId < 0) return;
-
-    thread.ref();
-    thread.postMessage(undefined);
-    await once(thread, "exit").catch(() => {});
+    await this.#thread?.close();
   }
 
-  async #handOver(order: Order): Promise<Outcome[]> {
-    const thread = this.#thread as Worker;
-    thread.postMessage(order);
-    thread.ref();
-    const answered = new Promise<Answer>((resolve) => (this.#answered = resolve));
-    this.busy = answered;
-
-    const answer = await answered;
-    this.busy = undefined;
-    thread.unref();
-    if ("error" in answer) throw answer.error;
-    this.#lastMs = answer.milliseconds;
-    return answer.outcomes;
-  }
-
-  /** If the thread is lost, batches go on being applied here. */
-  #start(path: string): Worker {
-    const thread = new Worker(THREAD, { workerData: path, execArgv: [] });
-    thread.once("message", () => {
-      this.#isReady = true;
-      thread.on("message", (answer: Answer) => this.#answered?.(answer));
-    });
-    thread.on("error", (cause) => {
-      this.#isReady = false;
-      const error = new ProtocolError("UNAVAILABLE", "The store's writer has stopped", { cause });
-      this.#answered?.({ error });
-    });
-    thread.unref();
+  #start(path: string): Thread {
+    const thread = new Thread(path);
+    thread.run({ sql: "SELECT 1", parameters: [] }).then(
+      () => (this.#isReady = true),
+      () => {},
+    );
     return thread;
   }
 }

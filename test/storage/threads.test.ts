@@ -1,8 +1,9 @@
-/** SQLite's writing thread, which a server starts only under load. */
+/** SQLite's threads, which a server starts only under load or on a large file. */
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { openAdapter } from "../../src/store/open.ts";
 import { openSqlite } from "../../src/store/sqlite/adapter.ts";
 import { Store } from "../../src/store/store.ts";
 import { creation, move, SCOPE } from "../store/commits.ts";
@@ -10,7 +11,17 @@ import { tempDir } from "../support/temp.ts";
 
 const batchOf = (name) => Array.from({ length: 200 }, (_, index) => creation(`${name}-${index}`));
 
-/** A store that has been loaded until a batch outlasted the promise jobs of its caller. */
+/** Work on the main thread would be done by then. */
+async function outlastsPromiseJobs(work) {
+  let isDone = false;
+  const done = work.then(() => (isDone = true));
+  for (let job = 0; job < 100; job++) await null;
+  const isElsewhere = !isDone;
+  await done;
+  return isElsewhere;
+}
+
+/** A store that has been loaded until it hands batches to its thread. */
 async function loaded() {
   const path = join(tempDir(), "tasks.db");
   const adapter = openSqlite(path, Date.now);
@@ -18,11 +29,7 @@ async function loaded() {
   onTestFinished(() => store.close());
 
   for (let round = 1; ; round++) {
-    let isDone = false;
-    const committed = store.commit(batchOf(round)).then(() => (isDone = true));
-    for (let job = 0; job < 100; job++) await null;
-    const isOnThread = !isDone;
-    await committed;
+    const isOnThread = await outlastsPromiseJobs(store.commit(batchOf(round)));
     if (isOnThread) return { store, adapter, path, tasks: round * 200 };
     await new Promise((resolve) => setImmediate(resolve));
   }
@@ -67,4 +74,17 @@ test("a batch that fails on the thread says why, applies nothing, and does not s
   await expect(store.commit(broken)).rejects.toThrow("tasks.created_at");
   await store.commit(batchOf("b"));
   expect(await store.tasks.count(SCOPE)).toBe(tasks + 200);
+});
+
+test("an operator's reads of a large file leave the event loop free, and see every commit", async () => {
+  const path = join(tempDir(), "tasks.db");
+  const store = new Store(await openAdapter({ kind: "sqlite", path }, Date.now));
+  onTestFinished(() => store.close());
+  await store.commit([creation("large", {}, { events: ["x".repeat(30_000_000)] })]);
+  await store.commit([creation("last", { agent: "other" })]);
+
+  const norms = { askedBefore: 0, dueBefore: 0, served: [] };
+  const page = store.survey.page({ agent: "other" }, norms, { limit: 5, order: "desc" });
+  expect(await outlastsPromiseJobs(page)).toBe(true);
+  expect(await page).toMatchObject([{ id: "last", contextId: "c", isStranded: 1 }]);
 });

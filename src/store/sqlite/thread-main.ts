@@ -1,27 +1,35 @@
-/** The far side of `Writer`. It says when it is ready, then answers each order. No order means stop. */
+/** The far side of a `Thread`. It answers each order in turn. No order means stop. */
 
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import Sqlite, { type Database } from "better-sqlite3";
-import type { Commit, Outcome } from "../commit.ts";
+import type { Commit } from "../commit.ts";
 import { prepareCommit } from "./commit.ts";
 import { configure } from "./file.ts";
 
-export interface Order {
-  batch: readonly Commit[];
-  now: number;
+export type Order =
+  { batch: readonly Commit[]; now: number } | { sql: string; parameters: readonly unknown[] };
+
+/** A batch's outcomes, or a query's rows. */
+export interface Done<Item> {
+  items: Item[];
+  milliseconds: number;
 }
 
-export type Answer = { outcomes: Outcome[]; milliseconds: number } | { error: Error };
+export type Answer = Done<unknown> | { error: Error };
 
 const port: MessagePort = parentPort as MessagePort;
 const db: Database = new Sqlite(workerData as string, { fileMustExist: true });
 configure(db);
 const commit: ReturnType<typeof prepareCommit> = prepareCommit(db);
 
-function answer({ batch, now }: Order): Answer {
+function answer(order: Order): Answer {
   const startedAt = performance.now();
   try {
-    return { outcomes: commit(batch, now), milliseconds: performance.now() - startedAt };
+    const items =
+      "batch" in order
+        ? commit(order.batch, order.now)
+        : db.prepare(order.sql).all(order.parameters);
+    return { items, milliseconds: performance.now() - startedAt };
   } catch (error) {
     // SQLite's own class of error loses its message on the way.
     return { error: new Error((error as Error).message) };
@@ -33,4 +41,3 @@ port.on("message", (order: Order | undefined) => {
   db.close();
   port.close();
 });
-port.postMessage("ready");
