@@ -163,11 +163,12 @@ export interface ActionRow {
   detail: string | null;
 }
 
-/** A tally's tasks had their last status in one such span of time. */
-export const TALLY_MS: number = 60 * 60 * 1000;
+/** Each task is tallied in the hour of its last status, and again in its 5 s. Part of the store's format. */
+export const TALLY_SPANS: readonly [long: number, short: number] = [3_600_000, 5000];
 
 /** How many tasks there are of one kind. It follows from `tasks`, and is never written or exported. */
 export interface TallyRow extends Pick<TaskRow, "owner" | "agent" | "state"> {
+  span: number;
   /** Some time in the span. */
   statusAt: number;
   isChild: number;

@@ -3,7 +3,7 @@ import { isTerminal } from "../protocol/states.ts";
 import type { TaskState } from "../protocol/types.ts";
 import type { Queue } from "./leases.ts";
 import { Queries } from "./queries.ts";
-import type { Tables, TaskRow } from "./rows.ts";
+import { TALLY_SPANS, type Tables, type TaskRow } from "./rows.ts";
 import type { Position } from "./tasks.ts";
 
 /** What makes a live task stand out. */
@@ -99,6 +99,7 @@ export class SurveyQueries extends Queries {
       return this.scanner
         .selectFrom("tallies")
         .select(["state", sql<number>`sum(tasks)`.as("count")])
+        .where("span", "=", TALLY_SPANS[0])
         .where("isChild", "=", 0)
         .$if(agent !== undefined, (query) => query.where("agent", "=", agent as string))
         .groupBy("state")

@@ -1,7 +1,8 @@
 import { type SelectQueryBuilder, sql } from "kysely";
+import { TASK_STATES } from "../protocol/states.ts";
 import type { TaskState } from "../protocol/types.ts";
 import { Queries } from "./queries.ts";
-import { TALLY_MS, type Tables, type TaskRow } from "./rows.ts";
+import { TALLY_SPANS, type Tables, type TaskRow } from "./rows.ts";
 
 /** Whose tasks, on which agent. */
 export interface Scope {
@@ -21,6 +22,8 @@ export type Position = Pick<TaskRow, "statusAt" | "id">;
 
 export type TaskVersion = Pick<TaskRow, "id" | "version" | "generation">;
 
+type Count = SelectQueryBuilder<Tables, "tasks" | "tallies", { count: number }>;
+
 export class TaskQueries extends Queries {
   readonly #byId: (id: string) => Promise<TaskRow[]> = this.prepared((id) =>
     this.db.selectFrom("tasks").selectAll().where("id", "=", id),
@@ -37,23 +40,26 @@ export class TaskQueries extends Queries {
     return query.orderBy("statusAt", "desc").orderBy("id", "desc").limit(limit).execute();
   }
 
-  /** From the tallies, where they can tell. One statement, so that no task is counted twice. */
+  /** Whole hours, then whole short spans, then single rows. In one statement, so that they agree. */
   async count(filter: TaskFilter): Promise<number> {
-    const { owner, agent, contextId, state, statusSince } = filter;
-    const rows = this.#matching(filter).select(sql<number>`count(*)`.as("count"));
-    if (contextId !== undefined) return (await rows.executeTakeFirstOrThrow()).count;
+    const { contextId, statusSince } = filter;
+    const [long, short] = TALLY_SPANS;
+    const start = (span: number): number => Math.ceil(Math.max(statusSince ?? 0, 1) / span) * span;
+    const rows = (): Count => this.#matching(filter).select(sql<number>`count(*)`.as("count"));
 
-    const wholeFrom = Math.ceil(Math.max(statusSince ?? 0, 1) / TALLY_MS) * TALLY_MS;
-    let tallied = this.db
-      .selectFrom("tallies")
-      .select(sql<number>`coalesce(sum(tasks), 0)`.as("count"))
-      .where("owner", "=", owner)
-      .where("agent", "=", agent);
-    if (state !== undefined) tallied = tallied.where("state", "=", state);
-    if (statusSince === undefined) return (await tallied.executeTakeFirstOrThrow()).count;
-
-    const total = sql<number>`${tallied.where("statusAt", ">=", wholeFrom)} + ${rows.where("statusAt", "<", wholeFrom)}`;
-    return (await this.db.selectNoFrom(total.as("count")).executeTakeFirstOrThrow()).count;
+    let parts: Count[] = [this.#tallied(filter, long)];
+    if (contextId !== undefined) parts = [rows()];
+    else if (statusSince !== undefined) {
+      parts = [
+        this.#tallied(filter, long).where("statusAt", ">=", start(long)),
+        this.#tallied(filter, short)
+          .where("statusAt", ">=", start(short))
+          .where("statusAt", "<", start(long)),
+        rows().where("statusAt", "<", start(short)),
+      ];
+    }
+    const total = sql<number>`${sql.join(parts, sql` + `)}`.as("count");
+    return (await this.db.selectNoFrom(total).executeTakeFirstOrThrow()).count;
   }
 
   inContext({ owner, agent }: Scope, contextId: string): Promise<TaskRow[]> {
@@ -78,6 +84,20 @@ export class TaskQueries extends Queries {
       .orderBy("deadlineAt")
       .limit(limit)
       .execute();
+  }
+
+  #tallied({ owner, agent, state }: TaskFilter, span: number): Count {
+    const states = state === undefined ? TASK_STATES : [state];
+    return (
+      this.db
+        .selectFrom("tallies")
+        .select(sql<number>`coalesce(sum(tasks), 0)`.as("count"))
+        .where("span", "=", sql.lit(span))
+        .where("owner", "=", owner)
+        .where("agent", "=", agent)
+        // Every state is named, so that the index can be entered by time.
+        .where("state", "in", states)
+    );
   }
 
   #matching(filter: TaskFilter): SelectQueryBuilder<Tables, "tasks", object> {

@@ -213,7 +213,7 @@ describe("listing", () => {
     const { store, commit } = await open();
     const HOUR = 3_600_000;
     const states = ["WORKING", "INPUT_REQUIRED", "COMPLETED"];
-    const times = [0, 1, HOUR - 1, HOUR, HOUR + 1, 2.5 * HOUR, 5 * HOUR];
+    const times = [0, 1, 4999, 5000, 7000, HOUR - 1, HOUR, HOUR + 1, 2.5 * HOUR, 5 * HOUR];
     const changes = fc.tuple(fc.nat(29), fc.constantFrom(...states), fc.constantFrom(...times));
     const expectAgreement = async () => {
       for (const state of [undefined, ...states.map((name) => `TASK_STATE_${name}`)]) {

@@ -2,6 +2,7 @@ import type { Client } from "pg";
 import { LonghaulError } from "../../protocol/errors.ts";
 import { refuseNewerFormat } from "../format.ts";
 import type { PostgresLocation } from "../location.ts";
+import { TALLY_SPANS } from "../rows.ts";
 import type { CommitFunction } from "./commit.ts";
 
 /** The `format` table holds the number of these that a schema has had. A released one is never edited. */
@@ -59,8 +60,8 @@ const MIGRATIONS: readonly string[] = [
 
   -- Counted when asked for: rows that kept the counts would make every node's commits take turns.
   CREATE VIEW tallies AS
-    SELECT owner, agent, state, status_at, (parent_id IS NOT NULL)::integer AS is_child, 1 AS tasks
-    FROM tasks;
+    SELECT span, owner, agent, state, status_at, (parent_id IS NOT NULL)::integer AS is_child, 1 AS tasks
+    FROM tasks, (VALUES (${TALLY_SPANS.join("), (")})) AS spans (span);
 
   CREATE TABLE events (
     task_id text COLLATE "C" NOT NULL,

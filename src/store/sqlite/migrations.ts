@@ -1,25 +1,10 @@
 import type { Database } from "better-sqlite3";
 import { LonghaulError } from "../../protocol/errors.ts";
 import { refuseNewerFormat } from "../format.ts";
-import { TALLY_MS } from "../rows.ts";
+import { TALLIES } from "./tallies.ts";
 
 /** "LHAL", in the file's header. */
 const APPLICATION_ID: number = 0x4c48414c;
-
-const TALLIED: string = `
-    INSERT INTO tallies VALUES (new.owner, new.agent, new.state, ${hour("new")}, new.parent_id IS NOT NULL, 1)
-      ON CONFLICT DO UPDATE SET tasks = tasks + 1;`;
-
-const OLD_TALLY: string = `(owner, agent, state, status_at, is_child) =
-  (old.owner, old.agent, old.state, ${hour("old")}, old.parent_id IS NOT NULL)`;
-
-const UNTALLIED: string = `
-    DELETE FROM tallies WHERE ${OLD_TALLY} AND tasks = 1;
-    UPDATE tallies SET tasks = tasks - 1 WHERE ${OLD_TALLY};`;
-
-function hour(row: string): string {
-  return `${row}.status_at / ${TALLY_MS} * ${TALLY_MS}`;
-}
 
 /** A file's `user_version` is the number of these that it has had. A released one is never edited. */
 const MIGRATIONS: readonly string[] = [
@@ -70,21 +55,7 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX tasks_deadline ON tasks (deadline_at)
     WHERE deadline_at IS NOT NULL AND due_at IS NOT NULL;
 
-  -- Counting a million rows would stop the event loop, so the counts are kept.
-  CREATE TABLE tallies (
-    owner TEXT NOT NULL,
-    agent TEXT NOT NULL,
-    state TEXT NOT NULL,
-    status_at INTEGER NOT NULL,
-    is_child INTEGER NOT NULL,
-    tasks INTEGER NOT NULL,
-    PRIMARY KEY (owner, agent, state, status_at, is_child)
-  ) STRICT, WITHOUT ROWID;
-  CREATE TRIGGER tally_added AFTER INSERT ON tasks BEGIN ${TALLIED} END;
-  CREATE TRIGGER tally_removed AFTER DELETE ON tasks BEGIN ${UNTALLIED} END;
-  CREATE TRIGGER tally_moved AFTER UPDATE OF owner, agent, state, status_at ON tasks
-    WHEN (new.owner, new.agent, new.state, ${hour("new")}) <> (old.owner, old.agent, old.state, ${hour("old")})
-    BEGIN ${UNTALLIED} ${TALLIED} END;
+  ${TALLIES}
 
   CREATE TABLE events (
     task_id TEXT NOT NULL,
