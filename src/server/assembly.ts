@@ -78,7 +78,8 @@ async function start<Way extends Entrance>(
   open: (app: FastifyInstance) => Promise<Way>,
   grpc: GrpcListener | undefined,
 ): Promise<Running & Way> {
-  const vault = await openVault(store, parseLocation(settings.store), settings.secret);
+  const vault =
+    settings.vault ?? (await openVault(store, parseLocation(settings.store), settings.secret));
   const log = createLogger(settings.log);
   const { s3, ...files } = settings.files;
   const shelf = s3 && (await (await import("../store/blobs/s3.ts")).S3Shelf.open(s3));

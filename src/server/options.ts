@@ -14,6 +14,7 @@ import { type WebhookOptions, type WebhookSettings, webhookOptions } from "../pu
 import { DEFAULT_STORE } from "../store/location.ts";
 import { DEFAULT_LIMITS, type Limits } from "../tasks/limits.ts";
 import type { RetentionPolicy } from "../tasks/retention.ts";
+import type { Vault } from "../tasks/vault.ts";
 import { type AuthOptions, type AuthSettings, authOptions } from "./auth/options.ts";
 import { queueOptions, remoteOptions } from "./delegation-options.ts";
 import { type GrpcOptions, grpcOptions } from "./grpc/options.ts";
@@ -89,6 +90,8 @@ export type Settings = Omit<
     files: FileChoices;
     retention: RetentionPolicy[];
     webhooks: WebhookSettings;
+    /** Open already, in place of the secret: deriving its keys is slow on purpose. */
+    vault?: Vault;
   };
 
 const limits: z.ZodType<Limits> = z
