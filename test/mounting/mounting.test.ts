@@ -109,6 +109,19 @@ describe.each(Object.keys(HOSTS))("in %s", (host) => {
   });
 });
 
+test("Fastify may be given the prefix too, or its start, and refuses another by name", async () => {
+  const { longhaul } = await mounted("node:http", () => "done", { prefix: "/api/a2a" });
+  const under = (prefix) => Fastify().register(longhaul.plugin, { prefix });
+  for (const prefix of ["/api", "/api/a2a"]) {
+    const server = createServer();
+    const app = await under(prefix).ready();
+    const { url } = await listen(server.on("request", app.routing));
+    expect(artifactText(await new Wire(`${url}/api/a2a`).send("go"))).toBe("done");
+    expect((await fetch(`${url}/api/a2a/healthz`)).status).toBe(200);
+  }
+  await expect(under("/ap").ready()).rejects.toThrow(/under "\/ap"/);
+});
+
 test("anonymous callers are strangers, even on loopback", async () => {
   const { url } = await mounted("node:http", () => "done");
   const wire = new Wire(url);

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyRequest } from "fastify";
+import { LonghaulError } from "../../protocol/errors.ts";
 import { shuttingDown } from "../../tasks/runtime.ts";
 import type { Entrance } from "../assembly.ts";
 import { CLOSE_GRACE_MS } from "./listener.ts";
@@ -45,9 +46,18 @@ export async function lodge(
   };
 
   const plugin: Guest["plugin"] = async (host) => {
+    const outer = host.prefix.replace(/\/$/, "");
+    if (!`${prefix}/`.startsWith(`${outer}/`)) {
+      const problem = `The plugin is registered under "${outer}", but mounted at "${prefix}/"`;
+      throw new LonghaulError("INVALID_OPTION", problem, {
+        hint: "Make the path of publicUrl, or mount's prefix, the whole path that requests have",
+      });
+    }
+
     // Taken over before the host reads the body, so that its parsers and limits do not apply.
     host.addHook("onRequest", async (request, reply) => handler(request.raw, reply.hijack().raw));
-    for (const path of [prefix || "/", `${prefix}/*`]) host.all(path, () => {});
+    const inner = prefix.slice(outer.length);
+    for (const path of [inner || "/", `${inner}/*`]) host.all(path, () => {});
   };
 
   async function close(): Promise<void> {
