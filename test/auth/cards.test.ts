@@ -1,6 +1,12 @@
 import { generateKeyPairSync } from "node:crypto";
 import { createServer } from "node:http";
-import { generateAgentCardSignature, verifyAgentCardSignature } from "@a2a-js/sdk";
+import {
+  AgentCard,
+  canonicalizeAgentCard,
+  generateAgentCardSignature,
+  verifyAgentCardSignature,
+} from "@a2a-js/sdk";
+import { AgentCardResolver } from "@a2a-js/sdk/client";
 import { decodeProtectedHeader } from "jose";
 import { apiKeys } from "longhaul";
 import { connect, discover, verifyCard } from "longhaul/client";
@@ -71,6 +77,17 @@ describe("a signed card", () => {
     const header = { alg: "ES256", typ: "JOSE", kid: keys.keys[0].kid, jku: url + KEYS };
     expect(decodeProtectedHeader(card.signatures[0])).toEqual(header);
     expect(keys.keys[0]).not.toHaveProperty("d");
+  });
+
+  test("is verified from the SDK's resolver by way of toJSON, and no signature omits its schemes", async () => {
+    const { url, card, keys } = await signing();
+    const resolved = await AgentCardResolver.default.resolve(url);
+    await expect(bySdk(keys)(AgentCard.toJSON(resolved))).resolves.toBeUndefined();
+
+    // Without toJSON the SDK checks this form, so a signature for it would fit any schemes at all.
+    expect(canonicalizeAgentCard(resolved)).toBe(
+      canonicalizeAgentCard({ ...card, securitySchemes: undefined }),
+    );
   });
 
   test("has the same key after a restart, sealed in the store", async () => {
