@@ -32,6 +32,18 @@ export interface RemoteOptions
       }) => Credentials | undefined | Promise<Credentials | undefined>);
 }
 
+/** Another agent of this server, which takes the server's word for whose task it is. */
+export interface Sibling {
+  url: string;
+  vouch(task: Whose): Credentials;
+}
+
+type Whose = Pick<NewTask, "owner" | "caller">;
+type Named = Readonly<Record<string, RemoteOptions | Sibling>>;
+
+/** Who a card is read as, before there is any task. */
+const GATEWAY: Whose = { owner: "", caller: JSON.stringify({ id: "gateway" }) };
+
 const CARD_LIFETIME_MS: number = 60_000;
 const MAX_CONNECTIONS: number = 1000;
 const URL_PLACE: string = "remote URL";
@@ -44,12 +56,12 @@ export function addressLabel(to: string): string | undefined {
 /** Finds the agents that tasks delegate to. Their credentials stay here, and never reach the store. */
 export class Remotes {
   readonly #environment: Environment;
-  readonly #named: () => Readonly<Record<string, RemoteOptions>>;
+  readonly #named: () => Named;
   /** So that a fan-out reads a card once. Oldest first. */
   readonly #connections: Map<string, { agent: Promise<RemoteAgent>; until: number }> = new Map();
 
   /** `named` is read when it is needed, since this server's own address is not known at first. */
-  constructor(environment: Environment, named: () => Readonly<Record<string, RemoteOptions>>) {
+  constructor(environment: Environment, named: () => Named) {
     this.#environment = environment;
     this.#named = named;
   }
@@ -80,7 +92,7 @@ export class Remotes {
   }
 
   async card(to: string): Promise<AgentCard> {
-    return (await this.#open(this.#optionsOf(this.target(to)), { id: "gateway" })).card;
+    return (await this.#open(this.#optionsOf(this.target(to)), GATEWAY)).card;
   }
 
   connect(target: Intent["target"], task: NewTask): Promise<RemoteAgent> {
@@ -91,24 +103,28 @@ export class Remotes {
     }
 
     const options = this.#optionsOf(target);
-    const key = JSON.stringify(["name" in target && target.name, options.url, task.caller]);
+    const { owner, caller } = task;
+    const key = JSON.stringify(["name" in target && target.name, options.url, owner, caller]);
     const known = this.#connections.get(key);
     if (known) return known.agent;
 
-    const agent = this.#open(options, JSON.parse(task.caller) as Caller);
+    const agent = this.#open(options, { owner, caller });
     this.#connections.set(key, { agent, until: now + CARD_LIFETIME_MS });
     agent.catch(() => this.#connections.delete(key));
     return agent;
   }
 
-  #optionsOf(target: Intent["target"]): RemoteOptions {
+  #optionsOf(target: Intent["target"]): Named[string] {
     if ("sealedUrl" in target)
       return { url: this.#environment.vault.unseal(URL_PLACE, target.sealedUrl) };
     this.label(target.name);
-    return this.#named()[target.name] as RemoteOptions;
+    return this.#named()[target.name] as Named[string];
   }
 
-  #open({ url, credentials, ...options }: RemoteOptions, caller: Caller): Promise<RemoteAgent> {
+  #open(remote: Named[string], task: Whose): Promise<RemoteAgent> {
+    const { url, credentials, ...options }: RemoteOptions =
+      "vouch" in remote ? { url: remote.url, credentials: () => remote.vouch(task) } : remote;
+    const caller = JSON.parse(task.caller) as Caller;
     const { limits } = this.#environment;
     return connect(url, {
       ...options,

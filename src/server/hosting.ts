@@ -8,12 +8,13 @@ import { gatewayHandler } from "../delegation/gateway/handler.ts";
 import { findRoutes } from "../delegation/gateway/routes.ts";
 import { observer } from "../delegation/observer.ts";
 import { stopOrphans } from "../delegation/orphans.ts";
-import { type RemoteOptions, Remotes } from "../delegation/remotes.ts";
+import { type RemoteOptions, Remotes, type Sibling } from "../delegation/remotes.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Core } from "../tasks/core.ts";
 import type { Handler } from "../tasks/handler.ts";
 import type { RetentionPolicy } from "../tasks/retention.ts";
 import { Runtime } from "../tasks/runtime.ts";
+import { vouch } from "./auth/voucher.ts";
 import { agentPath } from "./card.ts";
 import type { Settings } from "./options.ts";
 import { startTelemetry } from "./telemetry.ts";
@@ -42,11 +43,13 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
   const delegate = createDelegate(() => family);
 
   const own = settings.agents.map(agentSettings);
-  const siblings = (): [string, { url: string }][] =>
-    own.map(({ name }) => [name, { url: core.files.links.baseUrl + agentPath(name) }]);
+  const sibling = (name: string): RemoteOptions | Sibling => {
+    const url = core.files.links.baseUrl + agentPath(name);
+    return settings.authenticate ? { url, vouch: (task) => vouch(core, task) } : { url };
+  };
   const observed: Record<string, RemoteOptions> = {};
   const remotes = new Remotes(core, () => ({
-    ...Object.fromEntries(siblings()),
+    ...Object.fromEntries(own.map(({ name }) => [name, sibling(name)])),
     ...settings.remotes,
     ...observed,
   }));

@@ -26,11 +26,14 @@ export interface Principal {
   expiresAt?: number;
   /** An operator, acting for the owner. */
   isOperator?: boolean;
+  /** One of the caller's tasks, delegating to another agent of this server. */
+  isDelegate?: boolean;
 }
 
 // No id or tenant has a control character, so owners made of different parts always differ.
 const PART: string = "\x1f";
 const REQUESTED: string = "\x1e";
+const DELEGATED: string = "\x1d";
 
 export function anonymous(isStranger: boolean): Principal {
   return { caller: { id: "anonymous" }, owner: "", isStranger };
@@ -39,6 +42,14 @@ export function anonymous(isStranger: boolean): Principal {
 /** `realm` is whoever gives out the ids. */
 export function ownerOf({ id, tenant = "" }: Caller, realm: string): string {
   return realm || tenant ? [id, realm, tenant].join(PART) : id;
+}
+
+/**
+ * A task of `owner`, acting as its caller. What it starts is not the caller's to list, read or
+ * answer, since the parent decides what they see of it, and is apart from other callers' hops.
+ */
+export function delegateOf(owner: string, caller: Caller): Principal {
+  return { caller, owner: DELEGATED + owner, isStranger: false, isDelegate: true };
 }
 
 /**

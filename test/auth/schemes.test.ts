@@ -101,7 +101,7 @@ describe("a JWT", () => {
       [token({ sub: undefined }), "names no caller"],
       [token({ sub: "ann\x1facme" }), "names no caller"],
       [token({ org: "" }), "names no tenant"],
-      [token({ iss: `${issuer.url}/` }), "missing or not valid"],
+      [token({ iss: `${issuer.url}/other` }), "missing or not valid"],
       [token({}, await newKey()), "known key"],
       [
         `${head}.${base64url.encode(JSON.stringify({ ...claims, sub: "bob" }))}.${signature}`,

@@ -3,10 +3,13 @@ import { z } from "zod";
 import { check } from "../../agent/options.ts";
 import { tenantName } from "../../protocol/requests.ts";
 import { requiredId } from "../../protocol/spelling.ts";
+import { expiry } from "./identity.ts";
 import { bearerToken, type Identity, type Scheme, schemeName } from "./scheme.ts";
 
 /** A key, and the caller that it stands for. Several keys may have one `id`. */
 export interface ApiKey extends Identity {
+  id: string;
+  tenant?: string;
   key?: string;
   /** The key's SHA-256 in hex, in place of the key. */
   sha256?: string;
@@ -33,7 +36,7 @@ const apiKey: z.ZodType<ApiKey> = z
       .optional(),
     sha256: z.hash("sha256", { error: "Use 64 hex digits" }).toLowerCase().optional(),
     tenant: tenantName.optional(),
-    expiresAt: z.number("Use milliseconds since the epoch").optional(),
+    expiresAt: expiry.optional(),
     scopes: z.array(z.string()).optional(),
   })
   .refine(({ key, sha256 }) => !key !== !sha256, {

@@ -1,22 +1,16 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
-import { tenantName } from "../../protocol/requests.ts";
-import { requiredId } from "../../protocol/spelling.ts";
-import {
-  anonymous,
-  type Caller,
-  ownerOf,
-  type Principal,
-  type Sharing,
-} from "../../tasks/caller.ts";
+import { anonymous, type Caller, type Principal, type Sharing } from "../../tasks/caller.ts";
 import type { Core } from "../../tasks/core.ts";
 import { isLoopback } from "../http/gate.ts";
 import type { Settings } from "../options.ts";
 import type { CardSigner } from "./card-signer.ts";
+import { principalOf } from "./identity.ts";
 import type { Allowance } from "./options.ts";
 import { sharing, type TaskAction } from "./policy.ts";
 import { RateLimit } from "./rate-limit.ts";
-import { type Authenticate, asText, type Identity, type Scheme } from "./scheme.ts";
+import type { Authenticate, Scheme } from "./scheme.ts";
+import { vouchedFor } from "./voucher.ts";
 
 /** What any binding knows of a request before reading its body. */
 export interface Arrival {
@@ -59,6 +53,10 @@ export class Auth {
 
   /** Also counts the request against its caller's rate. */
   async identify({ headers, isExposed }: Arrival): Promise<Principal> {
+    // A hop is part of a task that was counted when it came in.
+    const delegate = vouchedFor(this.#core, headers);
+    if (delegate) return delegate;
+
     const principal =
       this.#schemes.length > 0 ? await this.#authenticate(headers) : anonymous(isExposed);
     this.#rate?.spend(
@@ -74,8 +72,9 @@ export class Auth {
     return policy && sharing(policy, this.#core.log, caller, action);
   }
 
-  liveTaskLimit({ caller, isOperator }: Principal): number {
-    return isOperator ? Infinity : allowed(this.#settings.callerLimits?.liveTasks, caller);
+  liveTaskLimit({ caller, isOperator, isDelegate }: Principal): number {
+    if (isOperator || isDelegate) return Infinity;
+    return allowed(this.#settings.callerLimits?.liveTasks, caller);
   }
 
   /** For the `WWW-Authenticate` of a refusal that has none of its own. */
@@ -103,25 +102,6 @@ export function credentialsExpired(taskId?: string): ProtocolError {
     taskId,
     hint: taskId && "The task goes on: subscribe to it with new ones",
   });
-}
-
-function principalOf({ expiresAt, ...caller }: Identity, { name, realm }: Scheme): Principal {
-  const { id } = caller;
-  const tenant = asText(caller.tenant) as Caller["tenant"];
-  if (!requiredId.safeParse(id).success) {
-    throw new TypeError(
-      "authenticate must return undefined or a caller whose id is printable text",
-    );
-  }
-  if (tenant !== undefined && !tenantName.safeParse(tenant).success) {
-    throw new TypeError("A caller's tenant must be undefined, or short and printable text");
-  }
-  if (expiresAt !== undefined && typeof expiresAt !== "number") {
-    throw new TypeError("A caller's expiresAt must be undefined, or a number of milliseconds");
-  }
-  if (tenant !== undefined) caller.tenant = tenant;
-  if (name) caller.scheme = name;
-  return { caller, owner: ownerOf(caller, realm), isStranger: false, expiresAt };
 }
 
 function allowed(allowance: Allowance | undefined, caller: Caller): number {

@@ -9,10 +9,14 @@ export interface JwtOptions {
   issuer: string;
   /** A token's `aud` must have one of these. */
   audience: string | string[];
+  /** For an issuer whose tokens have no `aud`: the claim to use, such as `client_id`. */
+  audienceClaim?: string;
   /** By default it is read from the issuer's OpenID configuration. */
   jwksUrl?: string;
-  /** A token must have them all, in `scope` or `scp`. */
+  /** A token must have them all. */
   scopes?: string[];
+  /** The claims that become `caller.scopes`. Default `scope` and `scp`. */
+  scopeClaims?: string[];
   /** The claim that becomes `caller.id`. Default `sub`. */
   idClaim?: string;
   /** The claim that becomes `caller.tenant`. A token without it is then refused. */
@@ -65,8 +69,10 @@ const jwtOptions: z.ZodType<JwtSettings> = z
       [word, z.array(word).min(1)],
       "Name this server as tokens do, or one that is for any other service would open it",
     ),
+    audienceClaim: word.default("aud"),
     jwksUrl: secureUrl.optional(),
     scopes: z.array(word.regex(/^[!#-[\]-~]+$/, "Give each scope by itself")).default([]),
+    scopeClaims: z.array(word).min(1, "Name at least one claim").default(["scope", "scp"]),
     idClaim: word.default("sub"),
     tenantClaim: word.optional(),
     claims: z

@@ -61,6 +61,10 @@ const schemes: z.ZodType<Scheme[]> = z.preprocess(
     .refine(
       (all) => new Set(all.map(({ name }) => name)).size === all.length,
       "Give each scheme its own name, so that their ids stay apart; customScheme names a function",
+    )
+    .refine(
+      (all) => new Set(all.map(({ realm }) => realm.replace(/\/$/, ""))).size === all.length,
+      "Give each issuer once, with a list as its audience if it has several",
     ),
 );
 

@@ -5,12 +5,16 @@ import { z } from "zod";
 import { callback, check } from "../../agent/options.ts";
 import { metadata } from "../../protocol/spelling.ts";
 import type { Metadata } from "../../protocol/types.ts";
-import type { Caller } from "../../tasks/caller.ts";
 import type { Environment } from "../../tasks/core.ts";
 
-export interface Identity extends Caller {
-  /** In milliseconds since the epoch. Streams that were opened with the credential end then. */
-  expiresAt?: number;
+/** A caller as a scheme gives them. Any other field is stored with their tasks. */
+export interface Identity {
+  id: string | number;
+  tenant?: string | number | null;
+  scopes?: string[];
+  /** A number is in milliseconds since the epoch. Streams opened with the credential end then. */
+  expiresAt?: Date | number | null;
+  [claim: string]: unknown;
 }
 
 /**
@@ -19,7 +23,7 @@ export interface Identity extends Caller {
  */
 export type Authenticate = (request: {
   headers: IncomingHttpHeaders;
-}) => Identity | undefined | Promise<Identity | undefined>;
+}) => Identity | null | undefined | Promise<Identity | null | undefined>;
 
 /** What `apiKeys`, `jwt` and `customScheme` give. */
 export interface Scheme {
@@ -101,9 +105,4 @@ export function functionScheme(authenticate: Authenticate, challenge: string = "
 
 export function bearerToken({ authorization = "" }: IncomingHttpHeaders): string | undefined {
   return /^bearer /i.test(authorization) ? authorization.slice(7).trim() : undefined;
-}
-
-/** Some issuers number their users and tenants. */
-export function asText(claim: unknown): unknown {
-  return Number.isSafeInteger(claim) ? String(claim) : claim;
 }

@@ -2,12 +2,13 @@ import { decodeJwt, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } f
 import { LRUCache } from "lru-cache";
 import { ProtocolError } from "../../protocol/errors.ts";
 import { tenantName } from "../../protocol/requests.ts";
-import { requiredId } from "../../protocol/spelling.ts";
+import { isRecord, requiredId } from "../../protocol/spelling.ts";
 import type { Clock } from "../../tasks/clock.ts";
 import type { Environment } from "../../tasks/core.ts";
+import { asText } from "./identity.ts";
 import { IssuerKeys } from "./issuer-keys.ts";
 import type { JwtSettings } from "./jwt.ts";
-import { asText, type Identity } from "./scheme.ts";
+import type { Identity } from "./scheme.ts";
 
 /** Characters of tokens, in all. */
 const MAX_REMEMBERED: number = 16 * 1024 * 1024;
@@ -37,7 +38,7 @@ export class Tokens {
   /** Undefined if the token does not claim to be this issuer's. */
   async identify(token: string): Promise<Identity | undefined> {
     const known = this.#proofs.get(token);
-    if (!known && issuerOf(token) !== this.#settings.issuer) return undefined;
+    if (!known && !isFrom(this.#settings.issuer, token)) return undefined;
 
     const keys = await this.#keys.current();
     if (known?.keys === keys && this.#clock.now() < known.identity.expiresAt) return known.identity;
@@ -48,12 +49,11 @@ export class Tokens {
   }
 
   async #verify(token: string, keys: JWTVerifyGetKey): Promise<Proof> {
-    const { issuer, audience, algorithms, clockTolerance } = this.#settings;
+    const { issuer, algorithms, clockTolerance } = this.#settings;
     let claims: JWTPayload;
     try {
       ({ payload: claims } = await jwtVerify(token, keys, {
         issuer,
-        audience,
         algorithms,
         requiredClaims: ["exp"],
         clockTolerance: clockTolerance / 1000,
@@ -72,16 +72,18 @@ export class Tokens {
   }
 
   #identityOf(claims: JWTPayload): Proof["identity"] {
-    const { issuer, idClaim, tenantClaim, clockTolerance } = this.#settings;
-    const id = requiredId.safeParse(asText(claims[idClaim])).data;
-    const tenant = tenantClaim && tenantName.safeParse(asText(claims[tenantClaim])).data;
-    if (!id) throw invalidToken("names no caller");
-    if (tenantClaim && !tenant) throw invalidToken("names no tenant");
+    const { issuer, audience, audienceClaim, idClaim, tenantClaim, scopeClaims, clockTolerance } =
+      this.#settings;
+    const audiences = [claimAt(claims, audienceClaim)].flat();
+    if (![audience].flat().some((ours) => audiences.includes(ours)))
+      throw invalidToken(`has a missing or wrong ${encodeURI(audienceClaim)} claim`);
 
-    const scopes = [claims.scope, claims.scp]
-      .flat()
-      .flatMap((each) => (typeof each === "string" ? each.split(" ") : []))
-      .filter(Boolean);
+    const id = requiredId.safeParse(nameAt(claims, idClaim)).data;
+    const tenant = tenantClaim && tenantName.safeParse(nameAt(claims, tenantClaim)).data;
+    if (!id) throw invalidToken("names no caller");
+    if (tenantClaim && !tenant) throw invalidToken("names no tenant, or several");
+
+    const scopes = scopeClaims.flatMap((name) => scopesIn(claimAt(claims, name)));
     if (!this.#settings.scopes.every((scope) => scopes.includes(scope))) {
       const needed = this.#settings.scopes.join(" ");
       throw new ProtocolError("FORBIDDEN", "The token lacks a scope", {
@@ -90,10 +92,38 @@ export class Tokens {
       });
     }
 
-    const copied = Object.fromEntries(this.#settings.claims.map((name) => [name, claims[name]]));
+    const copied = Object.fromEntries(
+      this.#settings.claims.map((name) => [name, claimAt(claims, name)]),
+    );
     const expiresAt = (claims.exp as number) * 1000 + clockTolerance;
     return { id, issuer, tenant, scopes, ...copied, expiresAt };
   }
+}
+
+/** A dot leads into an object, unless the claim has that very name, as a URL does. */
+function claimAt(claims: JWTPayload, name: string): unknown {
+  return (
+    claims[name] ??
+    name.split(".").reduce<unknown>((at, key) => (isRecord(at) ? at[key] : undefined), claims)
+  );
+}
+
+/** A list of one will do. Of several, none is the one that is meant. */
+function nameAt(claims: JWTPayload, name: string): unknown {
+  const [only, ...others] = [claimAt(claims, name)].flat();
+  return others.length === 0 ? asText(only) : undefined;
+}
+
+/** An entry of a list stays whole: the role "Former admin" is not "admin". */
+function scopesIn(claim: unknown): string[] {
+  const entries: unknown[] = typeof claim === "string" ? claim.split(" ") : [claim].flat();
+  return entries.filter((each): each is string => typeof each === "string" && each !== "");
+}
+
+function isFrom(issuer: string, token: string): boolean {
+  const claimed = issuerOf(token);
+  if (claimed !== `${issuer}/` && `${claimed}/` !== issuer) return claimed === issuer;
+  throw invalidToken("names an issuer that differs from this server's by a trailing slash");
 }
 
 /** Unverified: it only says whose keys to try. */
