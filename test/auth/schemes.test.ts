@@ -352,6 +352,8 @@ test.each([
   ["Set authenticate", serving({ policy: () => true })],
   ["Set authenticate", serving({ extendedCard: () => ({}) })],
   ["no path or wildcard", serving({ cors: ["*"] })],
+  ["list of origins", serving({ cors: true })],
+  ["whose key", () => apiKeys({ keys: [KEY] })],
   ["private EC", serving({ signCards: ["not a key"] })],
   ["Set publicUrl", serving({ signCards: true, host: "example.invalid" })],
 ])("a wrong option is told: %s", async (words, use) => {

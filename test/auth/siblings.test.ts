@@ -4,7 +4,7 @@ import { vouch } from "../../src/server/auth/voucher.ts";
 import { Vault } from "../../src/tasks/vault.ts";
 import { dumpStore, inspectStore, movableClock, startServer } from "../support/server.ts";
 import { TEST_SECRET } from "../support/stores.ts";
-import { artifactText, refusal, Wire } from "../support/wire.ts";
+import { artifactText, RestWire, refusal, userMessage, Wire } from "../support/wire.ts";
 
 const keyOf = (id) => `0123456789abcdef-${id}`;
 const as = (wire, id) => wire.with({ "x-api-key": keyOf(id) });
@@ -60,6 +60,20 @@ test("hops use none of the caller's allowance", async () => {
   const callerLimits = { requests: 1, per: "1h", liveTasks: 1 };
   const { wire } = await startServer([fanOut, child], { authenticate, callerLimits });
   expect(artifactText(await as(wire, "ann").send("go"))).toBe("abc");
+});
+
+test("a path without /agents does not take a sibling's name for a tenant of the first agent", async () => {
+  const { server } = await startServer(
+    ["first", "second", "acme"].map((name) => ({ name, run: () => name })),
+    { authenticate },
+  );
+  const at = (path) => as(new RestWire(server.url + path), "ann");
+  const response = await at("/second").call("SendMessage", { message: userMessage("go") });
+  expect([response.status, await response.text()]).toEqual([
+    404,
+    expect.stringContaining("begin with /agents/second"),
+  ]);
+  expect(artifactText(await at("/acme").send("go"))).toBe("first");
 });
 
 test("a voucher is refused if it is old, changed or another store's", async () => {

@@ -26,19 +26,22 @@ export interface ApiKeysOptions {
 const SHORTEST_SAFE_KEY: number = 16;
 
 const apiKey: z.ZodType<ApiKey> = z
-  .looseObject({
-    id: requiredId,
-    // One that was read from a file ends in a line break, which no header can.
-    key: z
-      .string()
-      .trim()
-      .regex(/^[ -~]+$/, "Use printable ASCII, and at least one character")
-      .optional(),
-    sha256: z.hash("sha256", { error: "Use 64 hex digits" }).toLowerCase().optional(),
-    tenant: tenantName.optional(),
-    expiresAt: expiry.optional(),
-    scopes: z.array(z.string()).optional(),
-  })
+  .looseObject(
+    {
+      id: requiredId,
+      // One that was read from a file ends in a line break, which no header can.
+      key: z
+        .string()
+        .trim()
+        .regex(/^[ -~]+$/, "Use printable ASCII, and at least one character")
+        .optional(),
+      sha256: z.hash("sha256", { error: "Use 64 hex digits" }).toLowerCase().optional(),
+      tenant: tenantName.optional(),
+      expiresAt: expiry.optional(),
+      scopes: z.array(z.string()).optional(),
+    },
+    "Say whose key it is: { id, key }",
+  )
   .refine(({ key, sha256 }) => !key !== !sha256, {
     error: "Give either key or sha256. Is an environment variable unset?",
   });

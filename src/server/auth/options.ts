@@ -99,5 +99,5 @@ export const authOptions: { [Key in keyof Required<AuthSettings>]: z.ZodType<Aut
         "Use true, or a list of private keys",
       )
       .optional(),
-    cors: z.array(origin).optional(),
+    cors: z.array(origin, 'Use a list of origins, such as ["https://app.example.com"]').optional(),
   };

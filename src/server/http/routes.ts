@@ -3,6 +3,7 @@ import type { FastifyInstance, HTTPMethods } from "fastify";
 import { CARD_KEYS_PATH, CARD_PATH } from "../../protocol/card.ts";
 import { ProtocolError } from "../../protocol/errors.ts";
 import type { Auth } from "../auth/auth.ts";
+import { agentPath } from "../card.ts";
 import type { Cards } from "../cards.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
@@ -41,7 +42,11 @@ export function routeAgent(site: Site, prefix: string, service: Service): void {
         // A shared cache cannot tell that an API key makes the answer private.
         if (request.method === "GET") reply.header("cache-control", "no-store");
         const arrival = { headers: request.headers, isExposed: gate.isExposed(request.raw) };
-        request.setDecorator("principal", await auth.identify(arrival));
+        const principal = await auth.identify(arrival);
+        request.setDecorator("principal", principal);
+
+        const { tenant } = request.params as { tenant?: string };
+        if (!prefix && tenant && tenant !== principal.caller.tenant) refuseAgentName(app, tenant);
       },
       handler: async (request, reply) => {
         await exchange.serve(service, binding, request, reply);
@@ -61,6 +66,15 @@ export function routeAgent(site: Site, prefix: string, service: Service): void {
     // A2A 0.3, whose paths these are, has no tenants.
     if (!path.startsWith("/v1/")) bind(verbs, `${prefix}/:tenant${path}`, binding);
   }
+}
+
+/** With `/agents` left out, the name would pass for a tenant, and the first agent would get the call. */
+function refuseAgentName(app: FastifyInstance, name: string): void {
+  const url = agentPath(name);
+  if (!/^[\w.-]+$/.test(name) || !app.hasRoute({ method: "POST", url })) return;
+  throw new ProtocolError("METHOD_NOT_FOUND", `"${name}" is an agent, and not a tenant of yours`, {
+    hint: `Its paths begin with ${url}`,
+  });
 }
 
 /** What all the agents share. */
