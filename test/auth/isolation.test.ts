@@ -93,17 +93,13 @@ async function scene(text = PRIVATE) {
 /** Tries it on the task and on one that does not exist, which must not be told apart. */
 async function expectRefusal(call, headers, [method, params], id, refusal, who) {
   const unknown = randomUUID();
-  const [real, unreal] = await Promise.all(
-    [id, unknown].map((each) => call(headers, method, params(each))),
-  );
+  const real = await call(headers, method, params(id));
+  const unreal = await call(headers, method, params(unknown));
   expect(real.refusal, `${method} by ${who}: ${real.text}`).toBe(refusal);
   expect(real.text.replaceAll(id, unknown)).toBe(unreal.text);
   if (real.headers && refusal !== "not found")
     expect(real.headers.get("www-authenticate")).toContain("Bearer");
 }
-
-/** What is refused changes nothing, so the order does not matter. */
-const together = (items, check) => Promise.all(items.map(check));
 
 describe.each(Object.keys(BINDINGS))("over %s", (name) => {
   const has = ([method]) => method !== "ListTasks" || name !== "0.3 JSON-RPC";
@@ -114,15 +110,13 @@ describe.each(Object.keys(BINDINGS))("over %s", (name) => {
     const before = await stateOfThings();
 
     for (const [who, credentials, status] of refused) {
-      await together([...ON_A_TASK, ...ON_NO_TASK].filter(has), (operation) =>
-        expectRefusal(call, credentials, operation, task.id, status, who),
-      );
+      for (const operation of [...ON_A_TASK, ...ON_NO_TASK].filter(has))
+        await expectRefusal(call, credentials, operation, task.id, status, who);
     }
 
     for (const [who, credentials] of Object.entries(others)) {
-      await together(ON_A_TASK, (operation) =>
-        expectRefusal(call, credentials, operation, task.id, "not found", who),
-      );
+      for (const operation of ON_A_TASK)
+        await expectRefusal(call, credentials, operation, task.id, "not found", who);
 
       const inContext = userMessage("recall", { contextId: task.contextId });
       for (const [method, params] of [
@@ -165,7 +159,7 @@ describe.each(Object.keys(BINDINGS))("over %s", (name) => {
 
     const sent = await naming("acme")(unbound, "SendMessage", { message: userMessage("mine") });
     const [, own] = /"task":\{"id":"([^"]+)"/.exec(sent.text);
-    await together(ON_A_TASK, async (operation) => {
+    for (const operation of ON_A_TASK) {
       const [method, params] = operation;
       const outsider = others["the same id in another tenant"];
       expect((await naming("acme")(outsider, method, params(task.id))).refusal).toBe(403);
@@ -173,7 +167,7 @@ describe.each(Object.keys(BINDINGS))("over %s", (name) => {
       await expectRefusal(naming("other"), unbound, operation, own, "not found", "another name");
       await expectRefusal(call, unbound, operation, own, "not found", "no name");
       await expectRefusal(call, { "x-api-key": KEY }, operation, own, "not found", "the real acme");
-    });
+    }
     expect((await naming("acme")(headers, "GetTask", { id: task.id })).text).toContain(PRIVATE);
     expect((await naming("acme")(unbound, "ListTasks", {})).text).toContain(own);
     expect((await call(unbound, "ListTasks", {})).text).not.toContain(own);
