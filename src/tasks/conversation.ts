@@ -5,6 +5,8 @@ import type { Environment } from "./core.ts";
 import type { Exchange } from "./intake.ts";
 import { readSnapshot } from "./reading.ts";
 
+const READ_IN_A_TURN: number = 100;
+
 /**
  * What one caller and one agent have said in a task's context, oldest first: each reply, and
  * each task's messages followed by its finished artifacts.
@@ -20,6 +22,7 @@ export async function readConversation(
   ]);
 
   const messages: Message[][] = [];
+  let read = 0;
   for (const row of [...tasks, ...replies].sort((a, b) => a.createdAt - b.createdAt)) {
     if ("payload" in row) {
       const { message, reply } = JSON.parse(row.payload) as Exchange;
@@ -27,6 +30,8 @@ export async function readConversation(
     } else {
       const { task } = await readSnapshot(environment, row);
       messages.push(task.history ?? [], results(task));
+      // A long conversation must not hold up other requests.
+      if (++read % READ_IN_A_TURN === 0) await new Promise((resolve) => setImmediate(resolve));
     }
   }
   return messages.flat();

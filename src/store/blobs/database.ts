@@ -14,6 +14,8 @@ export class DatabaseShelf extends Queries implements Shelf {
       .values({ blobId, place, bytes })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
+    // SQLite answers at once, so a large file would otherwise be one long stall.
+    await new Promise((resolve) => setImmediate(resolve));
   }
 
   async get(blobId: string, place: number): Promise<Uint8Array | undefined> {
