@@ -15,13 +15,14 @@ export async function awaitBareReply(
   { feeds, clock }: Core,
   taskId: string,
 ): Promise<Message | undefined> {
-  const subscription = feeds.subscribe(taskId, 0);
-  subscription.fallBehind();
+  // The first event is the new task, which shows nothing.
+  const subscription = feeds.join(taskId, 1);
   const cancel = clock.after(PATIENCE_MS, () => subscription.close());
 
   try {
     for (let events = await subscription.next(); events; events = await subscription.next()) {
-      for (const event of events.map(parseEvent)) {
+      for (const logged of events) {
+        const event = parseEvent(logged);
         if ("artifactUpdate" in event) return undefined;
         if (!("statusUpdate" in event)) continue;
         const { status, metadata } = event.statusUpdate;
