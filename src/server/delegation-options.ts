@@ -32,6 +32,7 @@ export const remoteOptions: z.ZodType<Record<string, RemoteOptions>> = z
         extensions: z.array(z.string()).optional(),
         pollInterval: duration.optional(),
         idleTimeout: duration.optional(),
+        fetch: callback<RemoteOptions["fetch"]>().optional(),
       }),
     ),
   )

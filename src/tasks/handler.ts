@@ -14,6 +14,8 @@ export interface Past {
 export interface ReplyContext {
   caller: Caller;
   contextId: string;
+  /** The agent's extensions that the request activated. */
+  extensions: readonly string[];
   /** Aborted when the caller hangs up. */
   signal: AbortSignal;
 }

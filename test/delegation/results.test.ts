@@ -201,6 +201,17 @@ describe("choosing the agent", () => {
     );
   });
 
+  test("by name calls it through the remote's own fetch", async () => {
+    const worker = await child(() => "done");
+    const methods = new Set();
+    const send = (url, init) => methods.add(init.method ?? "GET") && fetch(url, init);
+    const remotes = { worker: { url: worker.url, fetch: send } };
+    const running = await parent({ to: "worker" }, { remotes });
+
+    expect(artifactText(await running.wire.send("go"))).toBe("done");
+    expect(methods).toEqual(new Set(["GET", "POST"]));
+  });
+
   test("by a URL with a password in it shows that password nowhere", async () => {
     const other = await foreign({ SendMessage: () => ({ task: taskIn("REJECTED") }) });
     const running = await parent({ to: other.url.replace("//", "//ann:hunter2@") });
