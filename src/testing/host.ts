@@ -17,7 +17,7 @@ export type Side = "before" | "after";
 /** Says whether the server is to crash at this commit. */
 export type Fuse = (batch: readonly Commit[]) => Side | undefined;
 
-export type HostOptions = Omit<ServeOptions, "remotes"> & Pick<Settings, "remotes">;
+export type HostOptions = Omit<ServeOptions, "remotes"> & Pick<Settings, "remotes" | "vault">;
 
 /** No lease runs out because time was skipped. */
 const LEASE: string = "99y";
@@ -53,7 +53,7 @@ export class Host {
 
   /** `onCrash` is given the promise that the dead server has let go of everything. */
   async start(
-    { remotes, ...options }: HostOptions,
+    { remotes, vault, ...options }: HostOptions,
     fuse?: Fuse,
     onCrash?: (stopped: Promise<void>) => void,
   ): Promise<void> {
@@ -88,10 +88,10 @@ export class Host {
       .where("holder", "is not", null)
       .execute();
 
-    const fixed = { store: "memory", secret: "a test", lease: LEASE, publicUrl: this.url };
+    const fixed = { store: "memory", lease: LEASE, publicUrl: this.url };
     this.#server = await assemble(
       new Store({ ...adapter, db, commit, close: async () => {} }),
-      { ...settingsFrom({ ...options, ...fixed }), remotes },
+      { ...settingsFrom({ ...options, ...fixed }), remotes, vault },
       this.#clock,
       (app) => this.#enter(app),
     );

@@ -3,6 +3,7 @@ import type { Agent } from "../agent/define.ts";
 import { requiredId } from "../protocol/spelling.ts";
 import type { ServeOptions } from "../server/options.ts";
 import type { Caller } from "../tasks/caller.ts";
+import type { Vault } from "../tasks/vault.ts";
 import { down, type StandIn } from "./stand-ins.ts";
 
 /** An agent, or a function that makes it afresh for each start of the server. */
@@ -22,7 +23,10 @@ export interface TestOptions extends Pick<ServeOptions, "limits" | "queues" | "l
 }
 
 export type TestSettings = TestOptions &
-  Required<Pick<TestOptions, "delegates" | "caller" | "autoSkip">>;
+  Required<Pick<TestOptions, "delegates" | "caller" | "autoSkip">> & {
+    /** Opened by the first server and kept for the rest, since that is half the cost of a start. */
+    vault?: Vault;
+  };
 
 export const callerOption: z.ZodType<Caller> = z.looseObject({ id: requiredId });
 

@@ -7,6 +7,7 @@ import { connect } from "../client/connect.ts";
 import { hasCode } from "../client/errors.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Caller } from "../tasks/caller.ts";
+import { Vault } from "../tasks/vault.ts";
 import { Activity } from "./activity.ts";
 import { VirtualClock } from "./clock.ts";
 import { type Fuse, Host, type HostOptions } from "./host.ts";
@@ -112,6 +113,7 @@ export class Stage {
 
   async #open(): Promise<void> {
     this.#hosts.push(await Host.open("agent", this.clock));
+    this.settings.vault ??= await Vault.open(this.host.store, "a test");
     const agents = this.standIns.agents().map((agent) => this.standInActivity.watch(agent));
     if (agents.length > 0) {
       this.#hosts.push(await Host.open("stand-ins", this.clock));
@@ -154,11 +156,12 @@ export class Stage {
   }
 
   #options(agents: Agent[], send: typeof fetch): HostOptions {
-    const { limits, log, caller } = this.settings;
+    const { limits, log, caller, vault } = this.settings;
     return {
       agents,
       limits,
       log,
+      vault,
       queues: this.#queues(),
       remotes: this.standIns.remotes(this.#hosts[1]?.url ?? "", send),
       authenticate: ({ headers }) =>
