@@ -2,7 +2,15 @@
 
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { metadata, read, requiredId, role, strings, taskState } from "../protocol/spelling.ts";
+import {
+  isRecord,
+  metadata,
+  read,
+  requiredId,
+  role,
+  strings,
+  taskState,
+} from "../protocol/spelling.ts";
 import type { Artifact, Message, Metadata, Part, TaskStatus } from "../protocol/types.ts";
 
 export interface PublishedTask {
@@ -101,7 +109,7 @@ const status: z.ZodType<TaskStatus> = z.object({
   message: message.nullish().transform((value) => value ?? undefined),
 });
 
-const published: z.ZodType<Published> = z.discriminatedUnion(
+const anEvent: z.ZodType<Published> = z.discriminatedUnion(
   "kind",
   [
     z.object({ kind: z.literal("message"), data: message }),
@@ -136,11 +144,15 @@ const published: z.ZodType<Published> = z.discriminatedUnion(
       }),
     }),
   ],
-  "needs to come from AgentEvent.task, .message, .statusUpdate or .artifactUpdate",
+  "needs to come from AgentEvent.task, .message, .statusUpdate or .artifactUpdate, of @a2a-js/sdk 1.x",
 );
 
+/** Compiled, since every chunk of a stream goes through it. */
+const published: z.ZodType<Published> = z.compile(anEvent);
+
 export function readPublished(event: unknown): Published {
-  return read(published, event ?? {});
+  // An event of SDK 0.3 has no `data`, and may have one of the same kinds.
+  return read(published, isRecord(event) && "data" in event ? event : {});
 }
 
 export function readArtifact(given: unknown): Artifact {

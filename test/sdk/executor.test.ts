@@ -230,6 +230,7 @@ describe("an executor that misbehaves", () => {
   const content = ($case, value) => chunkOf({ content: { $case, value } });
   test.each([
     ["Invalid kind: needs to come from AgentEvent", { kind: "status-update" }],
+    ["of @a2a-js/sdk 1.x", { kind: "message", parts: [{ kind: "text", text: "0.3" }] }],
     ["Invalid data.status: is required", AgentEvent.statusUpdate({})],
     [
       "Invalid data.status.state: must be a task",
