@@ -53,12 +53,15 @@ export interface Agent {
 
 /** Runs the tasks of an agent that was written for another runtime, in place of `run`. */
 export interface Engine {
-  createHandler(core: Core, agent: AgentSettings): Handler;
+  createHandler(core: Core, agent: AgentSettings, onThrown?: OnThrown): Handler;
   /** Shown in the card, and of no effect on how the agent is addressed or what it accepts. */
   card: Partial<Pick<AgentCard, "name" | "defaultInputModes">>;
   /** It was written to stand behind authentication. */
   needsAuth: boolean;
 }
+
+/** Is given what the author's code threw to fail a task, as it was thrown. */
+export type OnThrown = (taskId: string, thrown: unknown) => void;
 
 /** An agent with its defaults filled in and its durations in milliseconds. */
 export type AgentSettings = Agent &

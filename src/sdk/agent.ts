@@ -45,7 +45,8 @@ export function fromExecutor<Context extends Pick<RequestContext, "userMessage">
     name: shared.name ?? fields.name,
     engine: {
       ...described,
-      createHandler: (core, agent) => executorHandler(core, agent, served, policy),
+      createHandler: (core, agent, onThrown) =>
+        executorHandler(served, { core, agent, policy, onThrown }),
     },
     run() {
       const problem = "An executor cannot be run as part of another agent";

@@ -20,7 +20,7 @@ export interface Listener {
   finished(): void;
   /** No call of `execute` is under way any more. */
   returned(): void;
-  threw(error: RecordedError): void;
+  threw(error: RecordedError, thrown: unknown): void;
   /** The next turn has begun. */
   replaced(): void;
 }
@@ -57,7 +57,7 @@ export class Channel {
       await this.#executor.execute(context, this.#bus);
     } catch (thrown) {
       const error = this.report("the agent threw", thrown);
-      this.#listener?.threw(error);
+      this.#listener?.threw(error, thrown);
     }
 
     if (--this.#calls > 0) return;

@@ -1,19 +1,14 @@
 import type { AgentExecutor } from "@a2a-js/sdk/server";
-import type { AgentSettings } from "../agent/define.ts";
 import { queueOf } from "../agent/handler.ts";
-import type { Core } from "../tasks/core.ts";
 import type { Handler } from "../tasks/handler.ts";
 import { Channels } from "./channel.ts";
-import type { Policy } from "./options.ts";
 import { keepRequest, referencesOf } from "./request.ts";
 import { type Stage, Turn } from "./turn.ts";
 
 /** An executor as the task machinery sees it. */
 export function executorHandler(
-  core: Core,
-  agent: AgentSettings,
   executor: AgentExecutor,
-  policy: Policy,
+  { core, agent, policy, onThrown }: Omit<Stage, "channels" | "onTenancy">,
 ): Handler {
   const channels = new Channels(core, executor);
   const declared = agent.extensions?.map(({ uri }) => uri) ?? [];
@@ -25,6 +20,7 @@ export function executorHandler(
     agent,
     policy,
     channels,
+    onThrown,
     onTenancy(turn, isHeld) {
       if (isHeld) running.add(turn);
       else running.delete(turn);

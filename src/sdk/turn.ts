@@ -1,4 +1,4 @@
-import type { AgentSettings } from "../agent/define.ts";
+import type { AgentSettings, OnThrown } from "../agent/define.ts";
 import { failureOf } from "../agent/failure.ts";
 import { StallWatch } from "../agent/stall.ts";
 import { describeDuration } from "../protocol/duration.ts";
@@ -35,6 +35,7 @@ export interface Stage {
   agent: AgentSettings;
   policy: Policy;
   channels: Channels;
+  onThrown: OnThrown | undefined;
   /** Called whenever the turn may have taken its lease or given it up. */
   onTenancy(turn: Turn, isHeld: boolean): void;
 }
@@ -102,8 +103,9 @@ export class Turn implements Tenant, Listener {
       this.#allowSilence(this.#stage.policy.quietTimeout, () => this.finished());
   }
 
-  threw(error: RecordedError): void {
+  threw(error: RecordedError, thrown: unknown): void {
     if (!this.#listening()) return;
+    this.#stage.onThrown?.(this.#lease.task.id, thrown);
     this.#scribe.add(this.#failure(internalReason(error), error));
     this.#channel.close();
   }

@@ -49,7 +49,11 @@ export class Activity {
     return {
       ...agent,
       run: (task) => this.#run(agent, task),
-      engine: onTurn(agent, (lease) => this.#turns.push(lease)),
+      engine: onTurn(
+        agent,
+        (lease) => this.#turns.push(lease),
+        (taskId, thrown) => this.#threw(taskId, thrown, true),
+      ),
       reply:
         reply &&
         (async (...args) => {
@@ -95,16 +99,21 @@ export class Activity {
     try {
       return await agent.run(watched);
     } catch (thrown) {
-      // `task.fail` and `task.reject` throw too, once they have ended the task; and after a
-      // crash, a replay throws again.
-      if (!run.signal.aborted && !this.thrown.has(task.id)) {
+      // `task.fail` and `task.reject` throw too, once they have ended the task.
+      if (!run.signal.aborted) {
         const error = (thrown instanceof StepError && stepErrors.get(thrown.step)) || thrown;
-        this.thrown.set(task.id, error);
-        if (failureOf(thrown, "").isInternal) this.#faults.push(error);
+        this.#threw(task.id, error, failureOf(thrown, "").isInternal);
       }
       throw thrown;
     } finally {
       this.#runs.delete(run);
     }
+  }
+
+  #threw(taskId: string, error: unknown, isInternal: boolean): void {
+    // After a crash, a replay throws again.
+    if (this.thrown.has(taskId)) return;
+    this.thrown.set(taskId, error);
+    if (isInternal) this.#faults.push(error);
   }
 }

@@ -1,4 +1,4 @@
-import type { Agent } from "../agent/define.ts";
+import type { Agent, OnThrown } from "../agent/define.ts";
 import type { TaskContext } from "../agent/task.ts";
 import type { Operation } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
@@ -37,12 +37,13 @@ export function intercept(task: TaskContext, around: Around): TaskContext {
 export function onTurn(
   { engine }: Agent,
   listener: (lease: Lease, past: Past, core: Core) => void,
+  onThrown?: OnThrown,
 ): Agent["engine"] {
   return (
     engine && {
       ...engine,
-      createHandler(core, agent) {
-        const handler = engine.createHandler(core, agent);
+      createHandler(core, agent, outer) {
+        const handler = engine.createHandler(core, agent, onThrown ?? outer);
         return {
           ...handler,
           run(lease, past) {

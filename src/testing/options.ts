@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Agent } from "../agent/define.ts";
-import { requiredId } from "../protocol/spelling.ts";
+import { check } from "../agent/options.ts";
+import { requiredId, strings } from "../protocol/spelling.ts";
 import type { ServeOptions } from "../server/options.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Vault } from "../tasks/vault.ts";
@@ -9,8 +10,14 @@ import { down, type StandIn } from "./stand-ins.ts";
 /** An agent, or a function that makes it afresh for each start of the server. */
 export type AgentSource = Agent | (() => Agent | Promise<Agent>);
 
+const anAgent: z.ZodType<Agent> = z.custom<Agent>(
+  isAgent,
+  "Give what defineAgent or fromExecutor returns, or a function that does",
+);
+
 export async function makeAgent(source: AgentSource): Promise<Agent> {
-  return typeof source === "function" ? source() : source;
+  const agent = typeof source === "function" ? await source() : source;
+  return check(anAgent, agent, "the agent under test");
 }
 
 export interface TestOptions extends Pick<ServeOptions, "limits" | "queues" | "log"> {
@@ -18,6 +25,8 @@ export interface TestOptions extends Pick<ServeOptions, "limits" | "queues" | "l
   delegates?: Record<string, StandIn>;
   /** Who sends the messages. Default `{ id: "tester" }`. */
   caller?: Caller;
+  /** The extensions that the caller asks for. Default: those that the agent requires. */
+  extensions?: string[];
   /** Whether sleeps and pauses pass by themselves. If not, only `skip` moves time. Default true. */
   autoSkip?: boolean;
 }
@@ -30,9 +39,14 @@ export type TestSettings = TestOptions &
 
 export const callerOption: z.ZodType<Caller> = z.looseObject({ id: requiredId });
 
+function isAgent(value: unknown): boolean {
+  return typeof Object(value).run === "function";
+}
+
 function isStandIn(value: unknown): boolean {
-  const isRun = typeof value === "function" || typeof Object(value).run === "function";
-  return isRun || typeof value === "string" || value === down;
+  return (
+    isAgent(value) || typeof value === "function" || typeof value === "string" || value === down
+  );
 }
 
 export const testOptions: z.ZodType<TestSettings> = z.strictObject({
@@ -40,6 +54,7 @@ export const testOptions: z.ZodType<TestSettings> = z.strictObject({
     .record(z.string(), z.custom<StandIn>(isStandIn, "Use an agent, a function, a text or down"))
     .default({}),
   caller: callerOption.default({ id: "tester" }),
+  extensions: strings.optional(),
   autoSkip: z.boolean().default(true),
   // The server checks these.
   limits: z.custom<TestOptions["limits"]>().optional(),

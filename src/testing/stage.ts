@@ -46,6 +46,7 @@ export class Stage {
   #ready: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
   #crashes: number = 0;
+  #agent: Agent | undefined;
 
   constructor(source: AgentSource, settings: TestSettings, saboteur?: Saboteur) {
     this.settings = settings;
@@ -124,6 +125,7 @@ export class Stage {
 
   async #start(): Promise<void> {
     const agent = await makeAgent(this.#source);
+    this.#agent = agent;
     // So that a send which a crash cut short can be repeated.
     const watched = this.activity.watch(this.standIns.confine({ ...agent, deduplicate: true }));
 
@@ -183,8 +185,15 @@ export class Stage {
   }
 
   async #client(caller: Caller): Promise<RemoteAgent> {
+    const required = this.#agent?.extensions?.filter((each) => each.required);
+    const { extensions = required?.map(({ uri }) => uri) } = this.settings;
     const identity = encodeURI(JSON.stringify(caller));
-    const options = { fetch: this.fetch, credentials: { [CALLER_HEADER]: identity }, attempts: 1 };
+    const options = {
+      fetch: this.fetch,
+      credentials: { [CALLER_HEADER]: identity },
+      attempts: 1,
+      extensions,
+    };
     const client = this.#clients.get(identity) ?? (await connect(this.host.url, options));
     this.#clients.set(identity, client);
     return client;

@@ -32,7 +32,7 @@ export class TestTask {
   readonly id: string | undefined;
   readonly contextId: string;
   state: TaskState = "TASK_STATE_SUBMITTED";
-  /** The text of the artifacts, one to a line, or of the bare Message. */
+  /** The text of the artifacts, one to a line, or else of the closing or bare Message. */
   text: string = "";
   /** What `run` returned, if that is data, or else the first data part. */
   data: unknown;
@@ -123,8 +123,11 @@ export class TestTask {
     const { state, message } = task.status;
     const hasFailed = isTerminal(state) && state !== "TASK_STATE_COMPLETED";
 
-    // What a task made before it failed is shown too, and a status is never taken for its result.
-    const status = isInterrupted(state) ? task.status : { state: "TASK_STATE_WORKING" as const };
+    // What a task made before it failed is shown too, and neither progress nor a reason is a result.
+    const status =
+      isInterrupted(state) || state === "TASK_STATE_COMPLETED"
+        ? task.status
+        : { state: "TASK_STATE_WORKING" as const };
     this.progress = await readProgress(stage, task);
     this.#show({ ...resultOfTask({ ...task, status }), state });
     this.task = task;

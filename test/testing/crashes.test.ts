@@ -4,6 +4,8 @@ import { setTimeout as pause } from "node:timers/promises";
 import { CrashTestError, crashTest } from "longhaul/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { executorOf } from "../sdk/publisher.mjs";
+import { agentOf, asks } from "../sdk/scene.ts";
 import { listen } from "../support/listen.ts";
 import { agentFrom } from "./kit.ts";
 
@@ -98,6 +100,21 @@ describe("it catches", () => {
       "  with the crash: 0",
       expect.stringMatching(/^Likely fix: Pass on what a step makes by returning it/),
     ]);
+  });
+
+  test("a random id that is passed on in a variable", async () => {
+    const run = async (task) => {
+      let id;
+      await task.step("make", () => void (id = randomUUID()));
+      return task.step("order", () => `order ${id}`);
+    };
+    expect((await finding(crash(run))).message).toContain("with the crash: 'order undefined'");
+  });
+
+  test("an executor that is not declared safe to run again, and passes one that is", async () => {
+    const executor = executorOf(asks("INPUT_REQUIRED"));
+    expect((await finding(crashTest(agentOf(executor), send))).hint).toContain("afterCrash");
+    await crashTest(agentOf(executor, { afterCrash: "rerun" }), send);
   });
 
   test("memory that a restart loses, if the agent is made afresh", async () => {
@@ -243,6 +260,15 @@ describe("it passes", () => {
     const { crashes, runs } = await crash(stream(400));
     expect(crashes).toContain("just after the commit of a chunk");
     expect(runs).toBeLessThanOrEqual(12);
+  });
+
+  test("a step that is named after the message, and compares the large file that it makes", async () => {
+    const run = (task) =>
+      task.step(task.input.message.messageId, (step) =>
+        step.artifact("file").append(Buffer.alloc(300_000)),
+      );
+    const { varying } = await crash(run);
+    expect(varying).not.toContain('the artifact "file"');
   });
 
   test("a bare reply", async () => {

@@ -209,3 +209,15 @@ test("under node:test the process ends by itself, even with nothing closed", asy
   const { stdout } = await promisify(execFile)(process.execPath, ["--test-reporter=tap", file]);
   expect(stdout).toContain("# pass 2\n# fail 0");
 });
+
+test("the caller asks for the extensions that are required, or for those that the test names", async () => {
+  const extensions = [{ uri: "urn:a", required: true }, { uri: "urn:b" }];
+  const fields = { extensions, run: (task) => task.extensions.join() };
+  expect((await kit(fields).send("Go")).text).toBe("urn:a");
+  const both = kit(fields, { extensions: ["urn:a", "urn:b"] });
+  expect((await both.send("Go")).text).toBe("urn:a,urn:b");
+});
+
+test("what is no agent, such as its module, is refused by name", async () => {
+  await expect(testAgent({ default: {} }).send("Go")).rejects.toThrow("what defineAgent");
+});

@@ -94,6 +94,21 @@ test("what a stand-in throws fails the test, and is not taken for a failed deleg
   );
 });
 
+test("an executor's closing message is its text, and what it throws is thrown", async () => {
+  const error = new Error("No such film");
+  const movies = agentOf(
+    executorOf(({ begin, status, text }) => {
+      begin();
+      if (text !== "Alien") throw error;
+      status("COMPLETED", "1979");
+    }),
+  );
+  const agent = kit(movies);
+  expect((await agent.send("Alien")).text).toBe("1979");
+  await expect(agent.send("Alein")).rejects.toBe(error);
+  await expect(kit(relay("movies"), { delegates: { movies } }).send("Go")).rejects.toBe(error);
+});
+
 test("an executor is waited for, as the agent and as a stand-in", async () => {
   const helper = agentOf(
     executorOf(async ({ begin, chunk, status }) => {

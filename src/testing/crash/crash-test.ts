@@ -32,6 +32,8 @@ const EFFECT_CONFIRMATIONS: number = 2;
 
 const CHANGE_FIX: string =
   "Pass on what a step makes by returning it, never through a variable: a replay skips the step. Make ids in a step. And a step that was cut short runs again, so make its effect safe to repeat with step.key";
+const EXECUTOR_FIX: string =
+  'An executor has no steps to resume from. If all that it does is safe to do twice, give fromExecutor `afterCrash: "rerun"`; if not, a crash fails its task';
 
 /**
  * Runs a scenario with no crash, then once for a crash on each side of each commit. Throws a
@@ -64,8 +66,9 @@ export async function crashTest(
 class CrashTest {
   readonly #experiment: Experiment;
   readonly #varying: Set<string> = new Set();
+  readonly #controls: Trial[] = [];
+  readonly #trials: Map<Crash, Trial> = new Map();
   #runs: number = 0;
-  #baseline: Trial | undefined;
 
   constructor(experiment: Experiment) {
     this.#experiment = experiment;
@@ -83,7 +86,7 @@ class CrashTest {
       .find(Boolean);
     if (memory) throw new CrashTestError(memory);
 
-    const trials = new Map<Crash, Trial>();
+    const trials = this.#trials;
     for (const crash of plan(first, second)) trials.set(crash, await this.#crashed(crash));
 
     // Only now: a fault that one run shows by itself says more than the changes that it leads to.
@@ -93,6 +96,10 @@ class CrashTest {
     }
     const crashes = [...trials.values()].flatMap(({ crashedAt }) => crashedAt ?? []);
     return { crashes, runs: this.#runs, varying: [...this.#varying] };
+  }
+
+  get #baseline(): Trial {
+    return this.#controls[0] as Trial;
   }
 
   #trial(crash?: Crash): Promise<Trial> {
@@ -107,7 +114,7 @@ class CrashTest {
     if (finding) throw new CrashTestError(finding);
     if (failure) throw failure.error;
 
-    this.#baseline ??= trial;
+    this.#controls.push(trial);
     for (const fact of outcome.differences(this.#baseline.outcome)) this.#varying.add(fact);
     return trial;
   }
@@ -129,14 +136,19 @@ class CrashTest {
     let suspects = this.#changes(trial);
     for (let count = 0; count < CONFIRMATIONS && suspects.length > 0; count++) {
       await this.#uncrashed();
-      suspects = suspects.filter((fact) => !this.#varying.has(fact));
-      const again = suspects.length > 0 ? this.#changes(await this.#trial(crash)) : [];
-      suspects = suspects.filter((fact) => again.includes(fact));
+      suspects = suspects.filter((fact) => this.#isTelling(fact, trial));
+      if (suspects.length === 0) break;
+
+      const again = await this.#trial(crash);
+      const isAlike = (fact: string): boolean =>
+        !this.#varying.has(fact) || again.outcome.facts.get(fact) === trial.outcome.facts.get(fact);
+      const changes = this.#changes(again);
+      suspects = suspects.filter((fact) => changes.includes(fact) && isAlike(fact));
     }
 
     const [fact] = suspects;
     if (fact === undefined) return undefined;
-    const of = (run?: Trial): string => run?.outcome.facts.get(fact) ?? "(there is none)";
+    const of = (run: Trial): string => run.outcome.facts.get(fact) ?? "(there is none)";
     return {
       code: "OUTCOME_CHANGED",
       problem: `${fact} was not the same`,
@@ -144,21 +156,34 @@ class CrashTest {
         ...contrast(["with no crash", of(this.#baseline)], ["with the crash", of(trial)]),
         ...trial.reads,
       ],
-      fix: CHANGE_FIX,
+      fix: fixFor(trial),
     };
   }
 
   #changes(trial: Trial): string[] {
-    const baseline = this.#baseline as Trial;
+    const baseline = this.#baseline;
     // A crash sets back the steps that it cuts short, so another may rightly win a race.
     if (pair(baseline, trial).some((passes) => isReordered(...passes))) return [];
 
     const { outcome } = trial;
     const changes = outcome
       .differences(baseline.outcome)
-      .filter((fact) => !this.#varying.has(fact));
+      .filter((fact) => this.#isTelling(fact, trial));
     // A step that was cut short may find its own first effect, and all the rest may follow from that.
     return outcome.repeated.has(changes[0] ?? "") ? [] : changes;
+  }
+
+  /**
+   * What varies by itself tells nothing, unless crashes hold it at a value that it never has
+   * without them, as when a random id is kept in a variable that the replay leaves unset.
+   */
+  #isTelling(fact: string, { outcome }: Trial): boolean {
+    if (!this.#varying.has(fact)) return true;
+    const value = outcome.facts.get(fact);
+    if (value === undefined || outcome.repeated.size > 0) return false;
+
+    const hasIt = (other: Trial): boolean => other.outcome.facts.get(fact) === value;
+    return !this.#controls.some(hasIt) && [...this.#trials.values()].filter(hasIt).length > 1;
   }
 }
 
@@ -183,13 +208,18 @@ function pair(one: Trial, other: Trial): [Pass, Pass][] {
     .map((passes, index) => [furthest(passes), theirs[index] as Pass]);
 }
 
-function scenarioFailure({ failure, reads }: Trial): Finding | undefined {
+function fixFor({ isExecutor }: Trial): string {
+  return isExecutor ? EXECUTOR_FIX : CHANGE_FIX;
+}
+
+function scenarioFailure(trial: Trial): Finding | undefined {
+  const { failure, reads } = trial;
   return (
     failure && {
       code: "OUTCOME_CHANGED",
       problem: "the scenario threw",
       evidence: [explain(failure.error), ...reads],
-      fix: CHANGE_FIX,
+      fix: fixFor(trial),
       cause: failure.error,
     }
   );

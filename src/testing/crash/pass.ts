@@ -116,21 +116,30 @@ export class Pass implements Surroundings {
       if (ambient.current === this) this.#note(END, `called task.${method}(${show(reason)})`);
       return apart(() => task[method](reason));
     };
-    const id = (key: "id" | "contextId"): PropertyDescriptor => ({
-      get: () => {
-        this.hasReadIds = true;
-        return task[key];
-      },
-    });
-    return Object.defineProperties(
+    const message = this.#watchIds(task.input.message, ["messageId", "taskId", "contextId"]);
+    return this.#watchIds(
       {
         ...watched,
+        input: { ...task.input, message },
         progress: (text: string) => apart(() => task.progress(text)),
         fail: ending("fail"),
         reject: ending("reject"),
       },
-      { id: id("id"), contextId: id("contextId") },
+      ["id", "contextId"],
     );
+  }
+
+  /** A copy that notes when one of its ids is read. */
+  #watchIds<T extends object>(owner: T, keys: readonly (keyof T)[]): T {
+    const copy = { ...owner };
+    for (const key of keys) {
+      const get = (): unknown => {
+        this.hasReadIds = true;
+        return owner[key];
+      };
+      Object.defineProperty(copy, key, { get });
+    }
+    return copy;
   }
 
   #note(name: string, content: string): Call {
@@ -149,12 +158,12 @@ export function hasCall({ calls }: Pass, call: Call | undefined): boolean {
   return calls.some(({ name }) => name === call?.name);
 }
 
-/** A value as text to compare and to print. A link's signature changes with the time, and is left out. */
+/** A value as text to compare and to print. A link differs in each run, so a file counts by its hash. */
 export function show(value: unknown): string {
   const whole = { depth: null, maxArrayLength: 100_000, maxStringLength: null };
   return inspect(value, { ...whole, breakLength: Infinity, compact: true, sorted: true }).replace(
-    /(http:\/\/[\w-]+\.invalid\/[^\s?'"]*)\?[^\s'"]*/g,
-    "$1",
+    /(http:\/\/[\w-]+\.invalid\/)[^\s?'"]*\?[^\s'"]*/g,
+    "$1…",
   );
 }
 

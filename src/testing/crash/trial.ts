@@ -42,6 +42,8 @@ export class Trial implements Saboteur {
   /** Where it crashed. Undefined if it never came to that commit. */
   crashedAt: string | undefined;
   outcome: Outcome = new Outcome([], this.passes);
+  /** The agent has no `run`, and so no steps. */
+  isExecutor: boolean = false;
   /** Set if the scenario threw. */
   failure: { error: unknown } | undefined;
   readonly #experiment: Experiment;
@@ -135,6 +137,7 @@ export class Trial implements Saboteur {
 
   #watch(agent: Agent): Agent {
     const { ambient } = this.#experiment;
+    this.isExecutor = agent.engine !== undefined;
     const crash = this.#crash;
     const after = crash && this.crashedAt ? skewAfter(crash.skew) : undefined;
     const skew = (stepsRun: number): Skew | undefined => crash && (after ?? skewBefore(stepsRun));
