@@ -21,7 +21,7 @@ const REPLAY: AgentExtension = {
 const DEDUPLICATION: AgentExtension = {
   uri: DEDUPLICATION_EXTENSION,
   description: "Sending the same message again, with a UUID as its messageId, changes nothing",
-  params: { windowSeconds: DEDUPLICATION_WINDOW_MS / 1000 },
+  params: { window: inSeconds(DEDUPLICATION_WINDOW_MS) },
 };
 
 const DEFAULT_MODES: string[] = ["text/plain", "application/json"];
@@ -92,13 +92,18 @@ function security(
 
 function retention(given: readonly RetentionPolicy[]): AgentExtension[] {
   const policies = given.map(({ after, onlyIfReceived }) => ({
-    afterSeconds: after / 1000,
+    after: inSeconds(after),
     onlyIfReceived,
   }));
   const description = "A finished task is removed once any of these policies applies to it";
   return policies.length > 0
     ? [{ uri: RETENTION_EXTENSION, description, params: { policies } }]
     : [];
+}
+
+/** As protobuf writes a Duration. The Python SDK cannot verify a card that has a whole number in it. */
+function inSeconds(milliseconds: number): string {
+  return `${milliseconds / 1000}s`;
 }
 
 function approvals(agent: AgentSettings): AgentExtension[] {

@@ -1,10 +1,12 @@
 import type { AgentSettings } from "../agent/define.ts";
 import type { AgentCard, AgentInterface } from "../protocol/card.ts";
 import { ProtocolError } from "../protocol/errors.ts";
+import { isLegacyVersion } from "../protocol/legacy/version.ts";
 import type { CardSigner } from "./auth/card-signer.ts";
 import type { Call } from "./call.ts";
 import { agentCard } from "./card.ts";
-import { cardForVersion } from "./legacy/card.ts";
+import { withLegacyFields } from "./legacy/card.ts";
+import { legacySignedForm } from "./legacy/signed-form.ts";
 import type { Settings } from "./options.ts";
 
 /** Where an agent is served, given the address that the server was reached by. */
@@ -30,13 +32,16 @@ export class Cards {
     signer: CardSigner | undefined,
   ): Promise<object> {
     const card = this.#card(agent, baseUrl);
-    return cardForVersion((await signer?.sign(card, baseUrl)) ?? card, version, this.#settings);
+    const isHybrid = this.#settings.legacyCard && isLegacyVersion(version);
+    const signed =
+      (await signer?.sign(card, baseUrl, isHybrid ? legacySignedForm(card) : undefined)) ?? card;
+    return isHybrid ? withLegacyFields(signed) : signed;
   }
 
   /** The option needs `authenticate`, so whoever gets this far has been authenticated (§13.3). */
   async extendedCard(
     agent: AgentSettings,
-    { baseUrl, principal: { caller } }: Call,
+    { baseUrl, version, principal: { caller } }: Call,
     signer: CardSigner | undefined,
   ): Promise<AgentCard> {
     const { extendedCard: extend } = this.#settings;
@@ -47,7 +52,10 @@ export class Cards {
     const copy = structuredClone(this.#card(agent, baseUrl));
     const fields = await extend(copy, { caller });
     const card = { ...copy, ...fields };
-    return signer?.sign(card, baseUrl) ?? card;
+    return (
+      signer?.sign(card, baseUrl, isLegacyVersion(version) ? legacySignedForm(card) : undefined) ??
+      card
+    );
   }
 
   #card(agent: AgentSettings, baseUrl: string): AgentCard {

@@ -152,7 +152,7 @@ describe("retention", () => {
       return card.capabilities.extensions.find(({ uri }) => uri === "urn:longhaul:retention")
         ?.params.policies;
     };
-    expect(await stated(running.wire)).toEqual([{ afterSeconds: 172_800, onlyIfReceived: false }]);
+    expect(await stated(running.wire)).toEqual([{ after: "172800s", onlyIfReceived: false }]);
     expect(await stated(kept(running))).toBeUndefined();
   });
 

@@ -53,15 +53,20 @@ export class CardSigner {
     return { keys: this.#keys.map(({ published }) => published) };
   }
 
-  async sign(card: AgentCard, baseUrl: string): Promise<AgentCard> {
+  /** `otherForm` is signed as well, for verifiers that read the card another way. */
+  async sign(card: AgentCard, baseUrl: string, otherForm?: string): Promise<AgentCard> {
     const jku = baseUrl + CARD_KEYS_PATH;
     const json = JSON.stringify(card);
-    let signatures = this.#signatures.get(jku + json);
+    const signed = jku + json + (otherForm ?? "");
+    let signatures = this.#signatures.get(signed);
     if (!signatures) {
       // Given JSON as it is on the wire, the SDK's form covers the security schemes too.
-      const payload = Buffer.from(canonicalizeAgentCard(JSON.parse(json) as SdkCard));
-      signatures = await Promise.all(this.#keys.map((key) => signature(payload, key, jku)));
-      this.#signatures.set(jku + json, signatures);
+      const form = canonicalizeAgentCard(JSON.parse(json) as SdkCard);
+      const payloads = (otherForm ? [form, otherForm] : [form]).map((each) => Buffer.from(each));
+      signatures = await Promise.all(
+        payloads.flatMap((payload) => this.#keys.map((key) => signature(payload, key, jku))),
+      );
+      this.#signatures.set(signed, signatures);
     }
     return { ...card, signatures };
   }

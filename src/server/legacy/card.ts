@@ -1,20 +1,10 @@
 import type { AgentCard } from "../../protocol/card.ts";
 import { writeRequirements, writeSchemes } from "../../protocol/legacy/security.ts";
-import { isLegacyVersion, LEGACY_VERSION } from "../../protocol/legacy/version.ts";
+import { LEGACY_VERSION } from "../../protocol/legacy/version.ts";
 import type { Metadata } from "../../protocol/types.ts";
-import type { Settings } from "../options.ts";
 
 /** gRPC is served in 1.0 only. */
 const LEGACY_BINDINGS: readonly string[] = ["JSONRPC", "HTTP+JSON"];
-
-/** The card for a request that named this `A2A-Version`, or none. */
-export function cardForVersion(
-  card: AgentCard,
-  version: string | undefined,
-  { legacyCard }: Pick<Settings, "legacyCard">,
-): AgentCard {
-  return legacyCard && isLegacyVersion(version) ? withLegacyFields(card) : card;
-}
 
 /** Fields are only added, so a 1.0 reader sees the same card, and its signatures still hold. */
 export function withLegacyFields(card: AgentCard): AgentCard & Metadata {
