@@ -1,6 +1,7 @@
 import type { AgentCard, AgentInterface } from "../protocol/card.ts";
 import type { CardDefect, CardReading } from "../protocol/card-defects.ts";
 import { DEDUPLICATION_EXTENSION, REPLAY_EXTENSION } from "../protocol/extensions.ts";
+import { LEGACY_VERSION } from "../protocol/legacy/version.ts";
 import type { ListPushConfigsRequest } from "../protocol/requests.ts";
 import type { PushConfigPage } from "../protocol/responses.ts";
 import type {
@@ -65,6 +66,11 @@ export class RemoteAgent {
       calls,
       settings: http.settings,
       streams: streaming === true && http.settings.stream !== false,
+      // On the Python SDK 0.3, each subscriber makes the agent store every further chunk once more.
+      subscribes:
+        endpoint.protocolVersion !== LEGACY_VERSION ||
+        has(REPLAY_EXTENSION) ||
+        http.settings.stream === true,
       replays: has(REPLAY_EXTENSION),
       deduplicates: has(DEDUPLICATION_EXTENSION),
     };

@@ -47,7 +47,7 @@ export interface ClientOptions extends Partial<Timing<Duration>> {
   interfaceUrl?: string;
   /** More bindings, beside JSON-RPC, HTTP+JSON and gRPC. */
   bindings?: Binding[];
-  /** False to poll even an agent that streams. */
+  /** False to poll even an agent that streams. True to resubscribe even to one on A2A 0.3. */
   stream?: boolean;
   /** URIs for the `A2A-Extensions` header. */
   extensions?: string[];

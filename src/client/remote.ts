@@ -8,6 +8,8 @@ export interface Remote {
   readonly settings: Settings;
   /** What the card says, until the agent shows otherwise. */
   streams: boolean;
+  /** A task may be subscribed to, beyond the stream of its send. */
+  readonly subscribes: boolean;
   /** It numbers its events, and can resume a stream after one. */
   readonly replays: boolean;
   /** It takes a repeated send for the same send. */

@@ -59,7 +59,8 @@ export class Watch {
   }
 
   async *#run(first: EventBatches | undefined): AsyncGenerator<boolean, never> {
-    const pace = new Pace(this.#remote.settings, this.#remote.streams);
+    const { settings, streams, subscribes } = this.#remote;
+    const pace = new Pace(settings, streams && subscribes);
     // A replay says nothing while a question stands, so it cannot confirm that one does.
     let mustConfirm = isInterrupted(this.#mirror.status.state) && !this.#mirror.answeredAt;
 

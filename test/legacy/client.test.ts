@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { connect } from "longhaul/client";
 import { createReceiver } from "longhaul/receiver";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { legacyDepartures } from "../../src/protocol/legacy/departures.ts";
 import { caller } from "../cli/caller.ts";
 import { parent } from "../delegation/scene.ts";
@@ -92,22 +92,30 @@ describe.each(TRANSPORTS)("an agent on the official SDK 0.3, over %s,", (transpo
     expect((await (await agent.send(parts)).result()).artifacts[0].parts).toEqual(parts);
   });
 
-  test("A1: is resubscribed to, and what it said meanwhile arrives once", async () => {
+  test.each([
+    ["polled", undefined],
+    ["resubscribed to if that is asked for", true],
+  ])("A1: after a cut is %s, and what it said meanwhile arrives once", async (_, stream) => {
     const [down, up] = [gate(), gate()];
-    const { agent, proxy } = await start(async ({ chunk, status }) => {
-      chunk("a");
-      await down.pass();
-      chunk("b", true);
-      await up.pass();
-      chunk("c", true);
-      status("completed");
-    });
+    const { agent, proxy } = await start(
+      async ({ chunk, status }) => {
+        chunk("a");
+        await down.pass();
+        chunk("b", true);
+        await up.pass();
+        chunk("c", true);
+        status("completed");
+      },
+      { stream },
+    );
+    const subscribe = vi.spyOn(agent.calls, "subscribeToTask");
     const seen = await readAll(await agent.send("go"), ({ text, state }) => {
       if (text === "a") proxy.cut();
       if (state === "reconnecting") down.open();
       if (text === "b") up.open();
     });
     expect(seen).toMatchObject({ pieces: ["a", "b", "c"], replacements: 0 });
+    expect(subscribe.mock.calls.length > 0).toBe(stream === true);
   });
 
   test("is cancelled, and its refusals have the codes of 1.0", async () => {
