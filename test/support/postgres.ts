@@ -9,6 +9,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import pg from "pg";
+import { setDiskFull } from "./full-disk.ts";
 import { freePort } from "./ports.ts";
 import { install, program } from "./programs.ts";
 
@@ -83,6 +84,13 @@ export async function startPostgres() {
     port,
     start,
     halt,
+    /** None of its processes can write to a file, until it is started again. */
+    async fillDisk() {
+      const backends = await query(url, "SELECT pid FROM pg_stat_activity");
+      await setDiskFull(child.pid, true, owner);
+      // Some will have gone by now.
+      await Promise.allSettled(backends.map(({ pid }) => setDiskFull(pid, true, owner)));
+    },
     async createDatabase() {
       const name = `db_${randomBytes(6).toString("hex")}`;
       await query(url, `CREATE DATABASE ${name}`);

@@ -1,6 +1,7 @@
 import pg from "pg";
-import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import { LonghaulError } from "../../protocol/errors.ts";
 import type { PostgresLocation } from "../location.ts";
+import { storeUnavailable } from "../unavailable.ts";
 
 const POOL_SIZE: number = 8;
 const CONNECT_TIMEOUT_MS: number = 3000;
@@ -12,6 +13,13 @@ const QUERY_TIMEOUT_MS: number = 10_000;
  * credentials being rotated, deadlock, resources, locks, shutdown and I/O.
  */
 const PASSING: RegExp = /^(08|25|28|3D|40|53|55|57|58)/;
+
+/** PostgreSQL's own files for disk I/O. A quota or a size limit has no SQLSTATE but "internal". */
+const DISK: RegExp = /^(xlog|md|fd|buffile|slru)\.c$/;
+
+function isPassing({ code = "", file = "" }: pg.DatabaseError): boolean {
+  return PASSING.test(code) || DISK.test(file);
+}
 
 export type Run = <Row extends object>(
   text: string,
@@ -52,11 +60,8 @@ export function createPool(location: PostgresLocation): { run: Run; close(): Pro
     try {
       return await pool.query(text, values as unknown[]);
     } catch (error) {
-      if (error instanceof pg.DatabaseError && !PASSING.test(error.code ?? "")) throw error;
-      throw new ProtocolError("UNAVAILABLE", "The store is unavailable", {
-        hint: "Try again",
-        cause: error,
-      });
+      if (error instanceof pg.DatabaseError && !isPassing(error)) throw error;
+      throw storeUnavailable(error);
     }
   };
   return { run, close: () => pool.end() };

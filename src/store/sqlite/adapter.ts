@@ -3,6 +3,7 @@ import { CamelCasePlugin, Kysely, sql } from "kysely";
 import type { Adapter } from "../adapter.ts";
 import type { Tables } from "../rows.ts";
 import { DirectDialect } from "./driver.ts";
+import { rethrow } from "./failure.ts";
 import { openFile } from "./file.ts";
 import { Writer } from "./writer.ts";
 
@@ -23,7 +24,7 @@ export function openSqlite(path: string | undefined, now: () => number): Adapter
       dialect: new DirectDialect(db, writer),
       plugins: [new CamelCasePlugin()],
     }),
-    commit: (batch) => writer.commit(batch, now),
+    commit: (batch) => writer.commit(batch, now).catch(rethrow),
     now: () => sql`${now()}`,
     durably: () => sql`true`,
     isAnyOf: (column, values) =>

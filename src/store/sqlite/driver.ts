@@ -8,6 +8,7 @@ import {
   SqliteDialect,
 } from "kysely";
 import { LRUCache } from "lru-cache";
+import { rethrow } from "./failure.ts";
 import type { Writer } from "./writer.ts";
 
 const CACHED_STATEMENTS: number = 300;
@@ -28,12 +29,16 @@ export class DirectDialect extends SqliteDialect {
 
     this.#connection = {
       async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
-        const statement = statements.memo(sql);
-        // Waiting for the lock inside SQLite would stop the event loop.
-        while (!statement.readonly && writer.busy) await writer.busy;
+        try {
+          const statement = statements.memo(sql);
+          // Waiting for the lock inside SQLite would stop the event loop.
+          while (!statement.readonly && writer.busy) await writer.busy;
 
-        if (statement.reader) return { rows: statement.all(parameters) as Row[] };
-        return { rows: [], numAffectedRows: BigInt(statement.run(parameters).changes) };
+          if (statement.reader) return { rows: statement.all(parameters) as Row[] };
+          return { rows: [], numAffectedRows: BigInt(statement.run(parameters).changes) };
+        } catch (error) {
+          return rethrow(error);
+        }
       },
       streamQuery() {
         throw new TypeError("The store streams no query");

@@ -1,0 +1,20 @@
+import { storeUnavailable } from "../unavailable.ts";
+
+/**
+ * SQLite's fixed words for FULL, IOERR, BUSY, CANTOPEN, READONLY, PROTOCOL and NOMEM, which say
+ * nothing against the statement. Unlike its codes, they survive the trip from the writer's thread.
+ */
+const PASSING: ReadonlySet<string> = new Set([
+  "database or disk is full",
+  "disk I/O error",
+  "database is locked",
+  "unable to open database file",
+  "attempt to write a readonly database",
+  "locking protocol",
+  "out of memory",
+]);
+
+/** Throws trouble with the disk as an outage, which callers retry and running tasks wait out. */
+export function rethrow(error: unknown): never {
+  throw PASSING.has((error as Error).message) ? storeUnavailable(error) : error;
+}
