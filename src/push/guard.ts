@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Clock } from "../tasks/clock.ts";
+import { Stopwatch } from "../tasks/stopwatch.ts";
 import { isNamed, nameOf } from "./hosts.ts";
 import type { WebhookSettings } from "./options.ts";
 import { systemResolver } from "./transport.ts";
@@ -16,7 +17,7 @@ export class Guard {
   readonly #settings: WebhookSettings;
   readonly #clock: Clock;
   readonly #lookups: Map<string, Promise<string[]>> = new Map();
-  #forgetAt: number = 0;
+  #remembering: Stopwatch | undefined;
 
   constructor(settings: WebhookSettings, clock: Clock) {
     this.#settings = settings;
@@ -54,9 +55,9 @@ export class Guard {
   }
 
   #lookUp(name: string): Promise<string[]> {
-    if (this.#clock.now() >= this.#forgetAt) {
+    if ((this.#remembering?.elapsed ?? Infinity) >= REMEMBER_MS) {
       this.#lookups.clear();
-      this.#forgetAt = this.#clock.now() + REMEMBER_MS;
+      this.#remembering = new Stopwatch(this.#clock);
     }
 
     let lookup = this.#lookups.get(name);

@@ -2,6 +2,7 @@ import { generateKeyPair, type JsonWebKey, randomUUID } from "node:crypto";
 import { promisify } from "node:util";
 import { SIGNATURE_ALGORITHM, type SignedClaims } from "../protocol/webhooks.ts";
 import type { Environment } from "../tasks/core.ts";
+import { Stopwatch } from "../tasks/stopwatch.ts";
 
 export const JWKS_PATH: string = "/.well-known/jwks.json";
 
@@ -25,7 +26,7 @@ interface KeyRing {
 export class SigningKeys {
   readonly #environment: Environment;
   #ring: Promise<KeyRing> | undefined;
-  #staleAt: number = 0;
+  #sinceRead: Stopwatch | undefined;
   #jose: Promise<typeof import("jose")> | undefined;
 
   constructor(environment: Environment) {
@@ -69,9 +70,8 @@ export class SigningKeys {
   }
 
   #recent(): Promise<KeyRing> {
-    const now = this.#environment.clock.now();
-    if (!this.#ring || now >= this.#staleAt) {
-      this.#staleAt = now + REFRESH_MS;
+    if (!this.#ring || (this.#sinceRead?.elapsed ?? Infinity) >= REFRESH_MS) {
+      this.#sinceRead = new Stopwatch(this.#environment.clock);
       this.#ring = this.#stored().then((sealed) => this.#unseal(sealed));
       this.#ring.catch(() => (this.#ring = undefined));
     }

@@ -5,6 +5,7 @@ import type { NewTask, TaskRow } from "../store/rows.ts";
 import { type Checkpoint, readCheckpoints } from "./checkpoints.ts";
 import type { Write } from "./committer.ts";
 import type { Core } from "./core.ts";
+import { Stopwatch } from "./stopwatch.ts";
 import { about } from "./tracing.ts";
 import { type Change, WriteBuffer } from "./write-buffer.ts";
 
@@ -45,18 +46,24 @@ export class Lease {
   #isStale: boolean = false;
   #isDraining: boolean = false;
   #resuming: Promise<void> | undefined;
-  /** Until then, by this node's clock, no other node can have claimed the task. */
-  #certainUntil: number = 0;
+  /** Runs from the last request that the store granted the lease for. */
+  #sinceGrant: Stopwatch;
+  #isHandedBack: boolean = false;
 
-  constructor(core: Core, landlord: Landlord, task: LeasedTask, askedAt: number) {
+  constructor(core: Core, landlord: Landlord, task: LeasedTask, asked: Stopwatch) {
     this.#core = core;
     this.#landlord = landlord;
     this.task = task;
-    this.granted(askedAt);
+    this.#sinceGrant = asked;
   }
 
   get isHeld(): boolean {
     return this.#phase === "held";
+  }
+
+  /** For this long, no other node can claim the task. */
+  get remaining(): number {
+    return this.#landlord.hold.leaseMs - this.#sinceGrant.elapsed;
   }
 
   /** Calls the tenant from now on. If the lease has gone already, it is told so. */
@@ -84,9 +91,9 @@ export class Lease {
     return pause;
   }
 
-  /** The store has given or renewed the lease, in answer to a request made at `askedAt`. */
-  granted(askedAt: number): void {
-    this.#certainUntil = Math.max(this.#certainUntil, askedAt + this.#landlord.hold.leaseMs);
+  /** The store has given or renewed the lease, in answer to a request made when `asked` began. */
+  granted(asked: Stopwatch): void {
+    if (asked.elapsed < this.#sinceGrant.elapsed) this.#sinceGrant = asked;
   }
 
   /**
@@ -96,7 +103,7 @@ export class Lease {
    * nothing to take back.
    */
   resume(): Promise<void> | undefined {
-    const isInDoubt = this.isHeld && this.#core.clock.now() > this.#certainUntil;
+    const isInDoubt = this.isHeld && !this.#isHandedBack && this.remaining < 0;
     if (isInDoubt || this.#phase === "released") this.#resuming ??= this.#retake();
     return this.#resuming;
   }
@@ -110,7 +117,7 @@ export class Lease {
   /** Stops the run, commits what it has finished, and leaves the task for another node. */
   handBack(): void {
     // Or a stray call from the run could take the lease again, in the commit that gives it up.
-    this.#certainUntil = Infinity;
+    this.#isHandedBack = true;
     this.#evict(stopped("SHUTDOWN", "The server is shutting down"));
     this.write({ schedule: { kind: "release", dueAt: this.#core.clock.now() } });
   }
@@ -126,9 +133,9 @@ export class Lease {
     if (this.#phase === "released") await this.#landlord.readmit(this);
     this.#phase = "held";
 
-    const askedAt = this.#core.clock.now();
+    const asked = new Stopwatch(this.#core.clock);
     await this.write({ schedule: this.#landlord.hold });
-    this.granted(askedAt);
+    this.granted(asked);
     this.#resuming = undefined;
   }
 

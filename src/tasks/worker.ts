@@ -2,13 +2,16 @@ import { randomUUID } from "node:crypto";
 import type { Schedule } from "../store/commit.ts";
 import type { Claim, Queue } from "../store/leases.ts";
 import { Capacity } from "./capacity.ts";
+import type { Cancel } from "./clock.ts";
 import type { Core } from "./core.ts";
 import { endEvent, statusEvent } from "./events.ts";
 import type { Handler, Past } from "./handler.ts";
 import { type Landlord, Lease, type LeasedTask, stopped } from "./lease.ts";
+import { type Patience, patiently } from "./patience.ts";
 import { MAX_CRASHES, Probation, UNSUSPECTED } from "./probation.ts";
 import { readPast } from "./reading.ts";
 import type { Job } from "./scheduler.ts";
+import { Stopwatch } from "./stopwatch.ts";
 import { about } from "./tracing.ts";
 
 const POLL_MS: number = 250;
@@ -27,9 +30,10 @@ export class Worker implements Landlord {
   /** Handlers with tasks waiting in the store, which a new task must not overtake. */
   readonly #backlogged: Set<Handler> = new Set();
   #claiming: Job | undefined;
-  #renewedAt: number = 0;
-  #polledAt: number = -Infinity;
-  #takeOverFrom: number = 0;
+  #sinceRenewal: Stopwatch | undefined;
+  #sincePoll: Stopwatch | undefined;
+  /** Set while other nodes are being given time to renew. Calling it stops the count. */
+  #grace: Cancel | undefined;
   #isStopping: boolean = false;
 
   constructor(core: Core, handlers: readonly Handler[], leaseMs: number) {
@@ -48,6 +52,7 @@ export class Worker implements Landlord {
 
   async stop(): Promise<void> {
     this.#isStopping = true;
+    this.#grace?.();
     await Promise.all(this.#handlers.map((handler) => this.#handBack(handler)));
 
     const cancel = this.#core.clock.after(HAND_BACK_MS, () => {
@@ -98,7 +103,8 @@ export class Worker implements Landlord {
 
   /** Runs a task that this node has just created, and has reserved a slot for. */
   run(handler: Handler, task: LeasedTask, past: Past): void {
-    this.#run(handler, new Lease(this.#core, this, task, task.createdAt), past);
+    const asked = new Stopwatch(this.#core.clock, task.createdAt);
+    this.#run(handler, new Lease(this.#core, this, task, asked), past);
   }
 
   progressed(lease: Lease): void {
@@ -141,15 +147,20 @@ export class Worker implements Landlord {
       return;
     }
 
+    const patience: Patience = {
+      clock,
+      stopped: () => (lease.isHeld ? undefined : stopped("LEASE_LOST", "The task has moved on")),
+    };
     try {
       this.#probation.watch(lease);
-      const past = known ?? (await readPast(this.#core, task));
+      const past = known ?? (await patiently(() => readPast(this.#core, task), patience));
       if (this.#isStopping) return lease.handBack();
       if (task.state === "TASK_STATE_SUBMITTED") {
         lease.write({ events: [statusEvent(task, "TASK_STATE_WORKING", clock.now())] });
       }
       if (lease.isHeld) handler.run(lease, past);
     } catch (error) {
+      if (!lease.isHeld) return;
       log.error({ ...about(task), err: error }, "could not resume a task");
       lease.abandon(stopped("STORE_FAILED", "The task could not be read"));
     }
@@ -162,21 +173,21 @@ export class Worker implements Landlord {
 
   async #renew(): Promise<void> {
     const { store, clock } = this.#core;
-    const startedAt = clock.now();
+    const asked = new Stopwatch(clock);
     const { holder, leaseMs } = this.hold;
     const held = new Map(this.#leases);
     const renewed =
       held.size > 0 ? await store.leases.renew(holder, [...held.keys()], leaseMs) : [];
-    for (const taskId of renewed) held.get(taskId)?.granted(startedAt);
-    this.#renewedAt = startedAt;
+    for (const taskId of renewed) held.get(taskId)?.granted(asked);
+    this.#sinceRenewal = asked;
   }
 
   async #claimDue(): Promise<number | undefined> {
-    const { store, clock } = this.#core;
+    const { store } = this.#core;
     let next = Infinity;
 
     // After a pause of its own, the node would otherwise find its running tasks due.
-    if (clock.now() - this.#renewedAt > this.hold.leaseMs / 2) await this.#renew();
+    if ((this.#sinceRenewal?.elapsed ?? Infinity) > this.hold.leaseMs / 2) await this.#renew();
 
     // Each agent gets its turn at being first.
     this.#handlers.push(...this.#handlers.splice(0, 1));
@@ -195,10 +206,22 @@ export class Worker implements Landlord {
    * others could reach it. It gives them time to renew before it takes their tasks over.
    */
   #heardFromStore(): void {
-    const now = this.#core.clock.now();
-    const patience = this.hold.leaseMs / 2;
-    if (now - this.#polledAt > patience + POLL_MS) this.#takeOverFrom = now + patience;
-    this.#polledAt = now;
+    const { clock } = this.#core;
+    const grace = this.hold.leaseMs / 2;
+    if ((this.#sincePoll?.elapsed ?? Infinity) > grace + POLL_MS && !this.#isStopping) {
+      this.#grace?.();
+      this.#grace = clock.after(grace, () => (this.#grace = undefined));
+    }
+    this.#sincePoll = new Stopwatch(clock);
+  }
+
+  /**
+   * Where the store is too slow for this node to keep its own leases, one that has run out is no
+   * sign of a crash. It may even be this node's, whose steps would be cut short for nothing.
+   */
+  get #mayTakeOver(): boolean {
+    const margin = this.hold.leaseMs / 4;
+    return !this.#grace && [...this.#leases.values()].every((lease) => lease.remaining > margin);
   }
 
   /** Says how soon to look again. */
@@ -225,15 +248,19 @@ export class Worker implements Landlord {
     let claimed = 0;
     try {
       const { agent, revision } = handler;
-      const askedAt = this.#core.clock.now();
-      const onlyUnheld = askedAt < this.#takeOverFrom;
+      const asked = new Stopwatch(this.#core.clock);
+      const onlyUnheld = !this.#mayTakeOver;
       const claim: Claim = { ...this.hold, agent, revision, crashes, limit: room, onlyUnheld };
       const tasks = await this.#core.store.leases.claim(claim);
       claimed = tasks.length;
       for (const task of tasks.sort((a, b) => a.createdAt - b.createdAt)) {
-        this.#run(handler, new Lease(this.#core, this, task, askedAt));
+        this.#run(handler, new Lease(this.#core, this, task, asked));
       }
       return { room, claimed };
+    } catch (error) {
+      // A store that can be read and not written has kept the others from renewing too.
+      this.#sincePoll = undefined;
+      throw error;
     } finally {
       this.#capacity.give(handler, room - claimed);
     }
