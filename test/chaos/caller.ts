@@ -17,6 +17,15 @@ export const numberOf = (event) => generationOf(Object.values(event)[0]);
 export const statusOf = (event) => (event.task ?? event.statusUpdate)?.status;
 export const isEnd = (event) => isTerminal(statusOf(event)?.state);
 
+const LINKS = /http:[^"]*?\/files\/([\da-f-]{36})\?expires=\d+&signature=[\da-f]+/g;
+
+/** A link is signed afresh each time, so only the file's id can be compared. `links` gets the rest. */
+export const withoutLinks = (json, links) =>
+  json.replace(LINKS, (link, id) => {
+    links?.set(id, link);
+    return id;
+  });
+
 /** An error that the server gave and did not mark as worth another try. */
 class Refusal extends Error {
   constructor({ code, message }) {
@@ -26,6 +35,8 @@ class Refusal extends Error {
 }
 
 export class Caller {
+  /** The last link that it was given to each file. */
+  links = new Map();
   #urls;
   #turn;
   #told;
@@ -72,7 +83,7 @@ export class Caller {
     this.#signal.throwIfAborted();
     const events = [];
     const take = (json) => {
-      const { result, error } = JSON.parse(json);
+      const { result, error } = JSON.parse(withoutLinks(json, this.links));
       if (error) throw error.data?.[0].reason === "UNAVAILABLE" ? error : new Refusal(error);
       if (events.length === 0) this.#told.push({ after, events });
       events.push(result.status ? { task: result } : result);

@@ -1,44 +1,110 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { LEASE_MS } from "./deployment.ts";
-import { randomOf } from "./random.ts";
+import { CAN_FILL_DISK } from "../support/full-disk.ts";
+import { LEASE_MS } from "./node.ts";
 
-/** Each does its harm and then undoes it. One that strikes a node is given a node of its own. */
+const MINUTE = 60_000;
+
+/** Most outlast the lease, so a node wakes to find its tasks taken. */
+const spell = (random) => random.between(LEASE_MS / 2, 2.5 * LEASE_MS);
+
+/**
+ * Each does its harm and then undoes it, and may give a note for the summary. It strikes one
+ * node, unless it is `onStore`. `only` names the one store that it applies to.
+ */
 export const FAULTS = {
-  async "kill -9"({ node, random }) {
-    await node.kill();
-    await sleep(random.between(0, LEASE_MS));
-    await node.start();
+  "kill -9": {
+    async cause({ node, random }) {
+      await node.stop();
+      await sleep(random.between(0, LEASE_MS / 2));
+      await node.start();
+    },
   },
 
-  /** Most outlast the lease, so the node wakes to find its tasks taken. */
-  async SIGSTOP({ node, random }) {
-    node.signal("SIGSTOP");
-    await sleep(random.between(LEASE_MS / 2, 3 * LEASE_MS));
-    node.signal("SIGCONT");
+  /** A slow disk makes the node start its writer thread, and it dies as that takes a batch. */
+  "kill -9 in a write": {
+    only: "sqlite",
+    async cause({ deployment, node, random, press }) {
+      node.order("killInWrite", random.between(0, 20) / 10);
+      for (let tries = 0; node.isAlive && tries < 100; tries++) {
+        if (tries % 3 === 0) press(1);
+        await Promise.all([deployment.holdWrites(40), sleep(60)]);
+      }
+      const note = node.isAlive ? undefined : "killed the writer thread in mid-batch";
+      await node.stop();
+      await node.start();
+      return note;
+    },
   },
 
-  async "database restart"({ postgres, random }) {
-    await postgres.halt(random.pick(["fast", "immediate"]));
-    await sleep(random.between(0, 1.5 * LEASE_MS));
-    await postgres.start();
+  SIGSTOP: {
+    async cause({ node, random }) {
+      node.signal("SIGSTOP");
+      await sleep(spell(random));
+      node.signal("SIGCONT");
+    },
+  },
+
+  /** Unlike SIGSTOP, it lets the node's other threads go on. */
+  "blocked event loop": {
+    async cause({ node, random }) {
+      const ms = spell(random);
+      node.order("block", ms);
+      await sleep(ms);
+    },
+  },
+
+  /** It is never put right, so the nodes come to disagree with each other and their database. */
+  "clock jump": {
+    async cause({ deployment, node, random }) {
+      node.order("setClock", nextOffset(node.clockOffset, deployment.postgres, random));
+      await sleep(LEASE_MS / 2);
+    },
+  },
+
+  /** One node at a time, so that releases and revisions run side by side. */
+  upgrade: {
+    pick: (nodes) => nodes.toSorted((a, b) => a.release - b.release)[0],
+    async cause({ deployment: { nodes }, node }) {
+      await node.stop("SIGTERM");
+      node.release = Math.max(...nodes.map(({ release }) => release)) + 1;
+      await node.start();
+    },
+  },
+
+  "database restart": {
+    only: "postgres",
+    onStore: true,
+    async cause({ deployment: { postgres }, random }) {
+      await postgres.halt(random.pick(["fast", "immediate"]));
+      await sleep(random.between(0, 1.5 * LEASE_MS));
+      await postgres.start();
+    },
+  },
+
+  "full disk": {
+    onStore: true,
+    cause: ({ deployment, random }) => deployment.fillDisk(spell(random)),
+  },
+
+  "slow store": {
+    onStore: true,
+    async cause({ deployment, random }) {
+      for (let left = spell(random), ms; left > 0; left -= ms) {
+        ms = random.between(LEASE_MS / 10, 1.5 * LEASE_MS);
+        await deployment.holdWrites(ms);
+        await sleep(20);
+      }
+    },
   },
 };
 
-/** Strikes `count` times, now and then with two kinds at once. Calls `onStruck` with each kind. */
-export async function strike({ nodes, postgres }, { seed, count, kinds, signal, onStruck }) {
-  for (let struck = 0; struck < count && !signal.aborted; ) {
-    const random = randomOf(seed, "round", struck);
-    const round = new Set([random.pick(kinds)]);
-    if (struck + 1 < count && random.chance(0.3)) round.add(random.pick(kinds));
-    const first = random.between(0, nodes.length - 1);
+export const kindsFor = (store) =>
+  Object.keys(FAULTS)
+    .filter((kind) => (FAULTS[kind].only ?? store) === store)
+    .filter((kind) => CAN_FILL_DISK || kind !== "full disk");
 
-    await sleep(random.between(LEASE_MS / 2, 2 * LEASE_MS));
-    await Promise.all(
-      [...round].map(async (kind, index) => {
-        const node = nodes[(first + index) % nodes.length];
-        await FAULTS[kind]({ node, postgres, random: randomOf(seed, "fault", struck++) });
-        onStruck(kind);
-      }),
-    );
-  }
+/** What is waiting for a time of day waits longer when the clock goes back, so it goes back little. */
+function nextOffset(offset, hasSharedStore, random) {
+  if (hasSharedStore) return random.between(-3000, 3000);
+  return offset + (random.chance(0.5) ? random.between(0, 5 * MINUTE) : -random.between(0, 3000));
 }

@@ -1,36 +1,70 @@
 import { randomInt } from "node:crypto";
-import { Command, InvalidArgumentError } from "commander";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { DEPLOYMENTS } from "./deployment.ts";
+import { FAULTS, kindsFor } from "./faults.ts";
+import { several } from "./plan.ts";
 import { runChaos } from "./run.ts";
 import { summarize } from "./summary.ts";
 
-function wholeNumber(text) {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Use a whole number.");
+const STORES = Object.keys(DEPLOYMENTS);
+
+function count(text) {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Use a whole number above 0.");
   return Number(text);
 }
 
-const options = new Command("npm run chaos --")
-  .description("Runs three nodes under load and faults, and checks what their callers were told")
-  .option("--seed <number>", "fixes the jobs and the faults (default: a random one)", wholeNumber)
-  .option("--faults <number>", "how many faults to cause", wholeNumber, 100)
-  .option("--tasks <number>", "the least number of tasks to run", wholeNumber, 20_000)
-  .parse()
-  .opts();
-options.seed ??= randomInt(1_000_000);
+const command = new Command("npm run chaos --")
+  .description("Runs deployments under load and faults, and checks what their callers were told")
+  .option("--seed <text>", "fixes the jobs and the faults (default: a random one)")
+  .option("--faults <number>", "how many faults to cause in all", count, 100)
+  .option("--deployments <number>", "how many run side by side", count, 4)
+  .option("--rate <number>", "jobs a second for each, beside those that faults bring", count, 2)
+  .option("--patience <seconds>", "how long a task may take before it is stuck", count, 120)
+  .addOption(new Option("--store <name>", "use only this store").choices(STORES))
+  .addOption(new Option("--kinds <names...>", "cause only these").choices(Object.keys(FAULTS)))
+  .parse();
+const {
+  seed = randomInt(1_000_000),
+  faults,
+  deployments,
+  rate,
+  patience,
+  ...only
+} = command.opts();
 
-// A frozen node would outlive this process, so the run is wound down first.
+const kindsOn = (store) => kindsFor(store).filter((kind) => only.kinds?.includes(kind) ?? true);
+const stores = (only.store ? [only.store] : STORES).filter((store) => kindsOn(store).length > 0);
+if (stores.length === 0) command.error(`None of those faults applies to ${only.store}`);
+
+// A frozen node would outlive this process, so every deployment is wound down first.
 const interrupt = new AbortController();
 for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => interrupt.abort());
 
-console.log(`seed        ${options.seed}`);
-const result = await runChaos({
-  ...options,
-  signal: interrupt.signal,
-  onProgress({ faults, tasks }) {
-    if (faults % 10 === 0) console.log(`            ${faults} faults and ${tasks} tasks so far`);
-  },
+console.log(`seed        ${seed}`);
+let struck = 0;
+const runs = several(deployments, (index) => {
+  const store = stores[index % stores.length];
+  return runChaos({
+    ...{ store, rate, seed: `${seed} ${index}`, kinds: kindsOn(store), signal: interrupt.signal },
+    patienceMs: patience * 1000,
+    faults: Math.floor((faults + index) / deployments),
+    onStruck: () => ++struck % 50 === 0 && console.log(`            ${struck} faults so far`),
+  });
 });
-console.log(summarize(result));
+for (const run of runs) run.catch((error) => interrupt.abort(error));
+await Promise.allSettled(runs);
+interrupt.signal.throwIfAborted();
 
-if (result.violations.length === 0) result.discard();
-else console.log(`The journal and the nodes' logs are in ${result.folder}`);
-process.exit(result.violations.length === 0 ? 0 : 1);
+const results = await Promise.all(runs);
+console.log(summarize(results));
+for (const { violations, evidence, folder, discard } of results) {
+  if (violations.length === 0) {
+    discard();
+    continue;
+  }
+  writeFileSync(join(folder, "evidence.json"), JSON.stringify(evidence));
+  console.log(`The evidence and the nodes' logs are in ${folder}`);
+}
+process.exit(results.some(({ violations }) => violations.length > 0) ? 1 : 0);

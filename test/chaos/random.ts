@@ -11,5 +11,9 @@ export function randomOf(...labels) {
     between,
     chance: (odds) => fraction() < odds,
     pick: (choices) => choices[between(0, choices.length - 1)],
+    shuffled(items) {
+      const left = [...items];
+      return items.map(() => left.splice(between(0, left.length - 1), 1)[0]);
+    },
   };
 }
