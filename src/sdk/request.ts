@@ -1,6 +1,6 @@
 /** Building the SDK's `RequestContext` from what the store holds, so that any node can. */
 
-import { Task as SdkTask, SendMessageRequest } from "@a2a-js/sdk";
+import { type Part, Task as SdkTask, SendMessageRequest } from "@a2a-js/sdk";
 import {
   defaultServerCallContextBuilder,
   RequestContext,
@@ -107,6 +107,7 @@ export async function requestContext(
     configuration: sent?.configuration,
     metadata: sent?.metadata,
   });
+  restoreNulls(request.message);
   const current = asking && toSdkTask(core, asking);
   if (request.message) current?.history.push(request.message);
 
@@ -169,5 +170,12 @@ async function readReferences(
 
 /** A copy, with links to its stored files. */
 function toSdkTask({ files }: Core, task: wire.Task): SdkTask {
-  return SdkTask.fromJSON(JSON.parse(files.links.present(JSON.stringify(task))));
+  const copy = SdkTask.fromJSON(JSON.parse(files.links.present(JSON.stringify(task))));
+  [...copy.artifacts, ...copy.history, copy.status?.message].forEach(restoreNulls);
+  return copy;
+}
+
+/** The SDK reads a data part that holds null as one with no content, which could not be published again. */
+function restoreNulls(holder: { parts: Part[] } | undefined): void {
+  for (const part of holder?.parts ?? []) part.content ??= { $case: "data", value: null };
 }

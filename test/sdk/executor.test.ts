@@ -160,6 +160,21 @@ describe("questions", () => {
     expect((await dumpStore(running)) + JSON.stringify(running.logs)).not.toContain(token);
   });
 
+  test("a data part that holds null reaches the executor, and outlasts a question", async () => {
+    const { wire } = await serveExecutor(({ context, begin, bus, status }) => {
+      begin();
+      if (context.task) return status("COMPLETED");
+      const artifact = { artifactId: "echo", parts: context.userMessage.parts };
+      bus.publish(AgentEvent.artifactUpdate({ artifact }));
+      status("INPUT_REQUIRED", "Well?");
+    });
+    const { id } = await wire.send([{ data: null }]);
+    expect(await wire.send("yes", { taskId: id })).toMatchObject({
+      status: { state: "TASK_STATE_COMPLETED" },
+      artifacts: [{ parts: [{ data: null }] }],
+    });
+  });
+
   test("a Message in reply to a follow-up leaves the task waiting", async () => {
     const { wire } = await serveExecutor((turn) =>
       turn.text === "what?" ? turn.reply("A film's name") : asks("INPUT_REQUIRED")(turn),
