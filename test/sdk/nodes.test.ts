@@ -11,49 +11,45 @@ import { tempDir } from "../support/temp.ts";
 import { artifactText, fold, statusText } from "../support/wire.ts";
 import { asks, serveExecutor } from "./scene.ts";
 
-const AGENT = fileURLToPath(new URL("agent.mjs", import.meta.url));
+const CONFIG = fileURLToPath(new URL("config.mjs", import.meta.url));
 
-describe("after kill -9", () => {
-  /** Kills the server in the task's second turn, and starts another. */
-  async function crash(afterCrash) {
-    const stage = tempDir();
-    const args = [AGENT, "--store", freshSqlite()];
-    const serve = () => spawnServer(args, { env: { STAGE: stage, AFTER_CRASH: afterCrash } });
-
-    const { wire, kill } = await serve();
-    const [{ id }, parked] = [await wire.send("go"), await wire.send("go")];
+test("after kill -9, a running task fails or runs again as declared, and a parked one goes on", async () => {
+  const stage = tempDir();
+  const args = ["--config", CONFIG, "--store", freshSqlite()];
+  async function serve() {
+    const { wire, url, kill } = await spawnServer(args, { env: { STAGE: stage } });
+    return { kill, fail: wire.at(`${url}/agents/fail`), rerun: wire.at(`${url}/agents/rerun`) };
+  }
+  async function inSecondTurn(wire) {
+    const { id } = await wire.send("go");
     await wire.start("Alien", { taskId: id });
     await expect.poll(async () => (await wire.get(id)).artifacts).toHaveLength(2);
-    await kill();
-
-    writeFileSync(join(stage, "journal"), "");
-    writeFileSync(join(stage, "go"), "");
-    const journal = () => readFileSync(join(stage, "journal"), "utf8");
-    return { ...(await serve()), id, parked, journal };
+    return id;
   }
 
-  test("a running task fails with that reason, and a parked one goes on", async () => {
-    const { wire, id, parked, journal } = await crash("fail");
-    const task = await wire.until(id, "FAILED");
-    expect(statusText(task)).toMatch(/server crashed.*not declared safe to run again/);
-    expect(artifactText(task, "out")).toBe("asked one ");
-    expect(journal()).toBe("");
+  const first = await serve();
+  const [unsafe, safe] = [await inSecondTurn(first.fail), await inSecondTurn(first.rerun)];
+  const parked = await first.fail.send("go");
+  await first.kill();
 
-    expect(artifactText(await wire.send("Heat", { taskId: parked.id }), "out")).toBe(
-      "asked one two",
-    );
-  });
+  writeFileSync(join(stage, "journal"), "");
+  writeFileSync(join(stage, "go"), "");
+  const { fail, rerun } = await serve();
 
-  test("one that is safe to run again completes, with no artifact doubled", async () => {
-    const { wire, id, journal } = await crash("rerun");
-    const task = await wire.until(id, "COMPLETED");
-    expect(task.artifacts.map(({ parts }) => parts)).toEqual([
-      [{ text: "asked one two" }],
-      [{ text: "notes" }],
-    ]);
-    expect(fold(await (await wire.replay(id)).all()).artifacts).toEqual(task.artifacts);
-    expect(journal()).toBe("execute\n");
-  });
+  const failed = await fail.until(unsafe, "FAILED");
+  expect(statusText(failed)).toMatch(/server crashed.*not declared safe to run again/);
+  expect(artifactText(failed, "out")).toBe("asked one ");
+
+  // No artifact is doubled, not even the one whose id is random.
+  const { artifacts } = await rerun.until(safe, "COMPLETED");
+  expect(artifacts.map(({ parts }) => parts)).toEqual([
+    [{ text: "asked one two" }],
+    [{ text: "notes" }],
+  ]);
+  expect(fold(await (await rerun.replay(safe)).all()).artifacts).toEqual(artifacts);
+  expect(readFileSync(join(stage, "journal"), "utf8")).toBe(`execute ${safe}\n`);
+
+  expect(artifactText(await fail.send("Heat", { taskId: parked.id }), "out")).toBe("asked one two");
 });
 
 describe("on PostgreSQL", () => {

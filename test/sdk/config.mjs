@@ -1,4 +1,4 @@
-/** Asks, then writes until the file `STAGE/go` exists. `STAGE/journal` says what ran where. */
+/** Two agents that ask, then write until the file `STAGE/go` exists. `STAGE/journal` says what ran where. */
 
 import { randomUUID } from "node:crypto";
 import { appendFileSync, existsSync } from "node:fs";
@@ -7,11 +7,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fromExecutor } from "longhaul/sdk";
 import { executorOf } from "./publisher.mjs";
 
-const { STAGE, AFTER_CRASH } = process.env;
+const { STAGE } = process.env;
 const note = (what) => appendFileSync(join(STAGE, "journal"), `${what}\n`);
 
 async function run({ context, begin, chunk, status }) {
-  note("execute");
+  note(`execute ${context.taskId}`);
   begin();
   if (!context.task) {
     chunk("asked ");
@@ -25,8 +25,8 @@ async function run({ context, begin, chunk, status }) {
   status("COMPLETED");
 }
 
-export default fromExecutor(
-  executorOf(run, () => note("cancelTask")),
-  { name: "Movie Agent", description: "Knows films" },
-  { afterCrash: AFTER_CRASH },
-);
+const executor = executorOf(run, () => note("cancelTask"));
+
+export default {
+  agents: ["fail", "rerun"].map((name) => fromExecutor(executor, { name }, { afterCrash: name })),
+};
