@@ -25,10 +25,12 @@ export interface Call {
 /** What a call asks for in its headers, or in gRPC's metadata. */
 export function askedIn(
   headers: Record<string, string | undefined>,
+  version: string | undefined = headers["a2a-version"],
+  extensions: string | undefined = headers["a2a-extensions"],
 ): Pick<Call, "version" | "extensions" | "cursor" | "trace"> {
   return {
-    version: headers["a2a-version"] || undefined,
-    extensions: headers["a2a-extensions"]?.split(",").map((uri) => uri.trim()) ?? [],
+    version: version || undefined,
+    extensions: extensions?.split(",").map((uri) => uri.trim()) ?? [],
     cursor: headers["last-event-id"] || undefined,
     trace: { traceparent: headers.traceparent, tracestate: headers.tracestate },
   };

@@ -110,7 +110,6 @@ function callOf(request: FastifyRequest, { raw: response }: FastifyReply, baseUr
   return {
     principal: request.getDecorator<Principal>("principal"),
     baseUrl,
-    ...askedIn({ ...headers, "a2a-version": version, "a2a-extensions": named }),
     activate: (extensions) => response.appendHeader(replyHeader, extensions.join()),
     onDelivered(callback) {
       if (!response.destroyed) response.once("finish", callback);
@@ -119,5 +118,6 @@ function callOf(request: FastifyRequest, { raw: response }: FastifyReply, baseUr
       if (response.destroyed) callback();
       else response.once("close", callback);
     },
+    ...askedIn(headers, version, named),
   };
 }
