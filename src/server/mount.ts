@@ -2,7 +2,7 @@ import { z } from "zod";
 import { check } from "../agent/options.ts";
 import { parseLocation } from "../store/location.ts";
 import { openStore } from "../store/open.ts";
-import { systemClock } from "../tasks/clock.ts";
+import { clockOf, systemClock } from "../tasks/clock.ts";
 import { assemble, type Running } from "./assembly.ts";
 import { type Guest, lodge } from "./http/guest.ts";
 import { type ServeOptions, settingsFrom } from "./options.ts";
@@ -39,7 +39,7 @@ export async function mount(options: MountOptions): Promise<Mounted> {
   const path = `/${prefix ?? new URL(publicUrl).pathname}/`.replace(/\/+/g, "/").slice(0, -1);
 
   const store = await openStore(parseLocation(settings.store), systemClock.now);
-  const mounted = await assemble(store, settings, systemClock, (app) =>
+  const mounted = await assemble(store, settings, clockOf(store), (app) =>
     lodge(app, path, settings.publicUrl as string),
   );
   return {

@@ -1,7 +1,7 @@
 import { parseLocation } from "../store/location.ts";
 import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
-import { type Clock, systemClock } from "../tasks/clock.ts";
+import { type Clock, clockOf, systemClock } from "../tasks/clock.ts";
 import { assemble, type Running } from "./assembly.ts";
 import { listen } from "./http/listener.ts";
 import { type ServeOptions, type Settings, settingsFrom } from "./options.ts";
@@ -28,7 +28,7 @@ export async function serve(options: ServeOptions): Promise<Server> {
 export function serveFrom(
   store: Store,
   settings: Settings,
-  clock: Clock = systemClock,
+  clock: Clock = clockOf(store),
 ): Promise<Server> {
   return assemble(store, settings, clock, (app) => listen(app, settings));
 }

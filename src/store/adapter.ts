@@ -19,6 +19,8 @@ export interface Adapter {
   scanner?(): Kysely<Tables>;
   /** Present where other processes write to the store too. */
   readonly hints?: Hints;
+  /** The database's time, where that is not this process's own. */
+  readonly time?: () => number;
 
   /**
    * Applies a batch in one durable transaction and gives an outcome for each commit, in order.

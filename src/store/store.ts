@@ -35,6 +35,7 @@ export class Store {
   readonly actions: ActionQueries;
   readonly accounts: AccountQueries;
   readonly hints: Hints | undefined;
+  readonly time: Adapter["time"];
   readonly #adapter: Adapter;
 
   constructor(adapter: Adapter) {
@@ -54,6 +55,7 @@ export class Store {
     this.actions = new ActionQueries(adapter);
     this.accounts = new AccountQueries(adapter);
     this.hints = adapter.hints;
+    this.time = adapter.time;
     this.#adapter = adapter;
   }
 

@@ -21,7 +21,8 @@ export class Backlog {
   /** Calls `enqueue` if there is room for one more task. */
   async admit<T>(enqueue: () => Promise<T>): Promise<T> {
     const { clock, limits } = this.#environment;
-    if (clock.now() - this.#countedAt > RECOUNT_MS) {
+    // The clock may have been put back.
+    if (Math.abs(clock.now() - this.#countedAt) > RECOUNT_MS) {
       this.#counting ??= this.#count().finally(() => (this.#counting = undefined));
       await this.#counting;
     }

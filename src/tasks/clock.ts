@@ -1,3 +1,5 @@
+import type { Store } from "../store/store.ts";
+
 export type Cancel = () => void;
 
 export interface Clock {
@@ -27,3 +29,8 @@ export const systemClock: Clock = {
     return () => clearTimeout(timer);
   },
 };
+
+/** Nodes that share a store all go by its time, whatever their own clocks say. */
+export function clockOf({ time }: Store): Clock {
+  return { ...systemClock, now: time ?? systemClock.now };
+}

@@ -3,6 +3,7 @@ import { CAN_FILL_DISK } from "../support/full-disk.ts";
 import { LEASE_MS } from "./node.ts";
 
 const MINUTE = 60_000;
+const DAY = 24 * 60 * MINUTE;
 
 /** Most outlast the lease, so a node wakes to find its tasks taken. */
 const spell = (random) => random.between(LEASE_MS / 2, 2.5 * LEASE_MS);
@@ -103,8 +104,8 @@ export const kindsFor = (store) =>
     .filter((kind) => (FAULTS[kind].only ?? store) === store)
     .filter((kind) => CAN_FILL_DISK || kind !== "full disk");
 
-/** What is waiting for a time of day waits longer when the clock goes back, so it goes back little. */
+/** SQLite's clock is the node's. What is due then waits as long as that goes back, so it goes little. */
 function nextOffset(offset, hasSharedStore, random) {
-  if (hasSharedStore) return random.between(-3000, 3000);
+  if (hasSharedStore) return random.between(-2 * DAY, 2 * DAY);
   return offset + (random.chance(0.5) ? random.between(0, 5 * MINUTE) : -random.between(0, 3000));
 }

@@ -1,5 +1,9 @@
-import { expect, test } from "vitest";
-import { movableClock, startServer } from "../support/server.ts";
+import { serve } from "longhaul";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { gate } from "../support/gate.ts";
+import { movableClock, startServer, testAgent } from "../support/server.ts";
+import { freshPostgres, TEST_SECRET } from "../support/stores.ts";
+import { Wire } from "../support/wire.ts";
 
 const HOUR = 60 * 60 * 1000;
 
@@ -29,4 +33,37 @@ test("a node that freezes while its clock is put back checks its lease before th
     "checked",
     "began",
   ]);
+});
+
+test.each([
+  ["ahead of", 48 * HOUR],
+  ["behind", -48 * HOUR],
+])("a node whose clock is days %s its database's wakes a task once, on time", async (_, skew) => {
+  const { now } = Date;
+  const skewed = vi.spyOn(Date, "now").mockImplementation(() => now() + skew);
+  onTestFinished(() => skewed.mockRestore());
+  let runs = 0;
+  const agents = [testAgent((task) => ++runs && task.sleep("nap", 700))];
+  const store = await freshPostgres();
+  const server = await serve({ agents, store, port: 0, secret: TEST_SECRET, log: "silent" });
+  onTestFinished(() => server.close());
+
+  const { status } = await new Wire(server.url).send("go");
+  expect(Math.abs(Date.parse(status.timestamp) - now())).toBeLessThan(HOUR);
+  expect(runs).toBeLessThanOrEqual(2);
+});
+
+test("a backlog that has cleared is counted again after the clock is put back", async () => {
+  const clock = movableClock();
+  const held = gate();
+  const run = (task) => task.step("work", () => (task.input.text === "hold" ? held.pass() : hang));
+  const hang = new Promise(() => {});
+  const { wire } = await startServer({ concurrency: 1, run }, { clock, limits: { backlog: 1 } });
+  await wire.start("hold");
+  const queued = await wire.start("hang");
+  held.open();
+  await wire.until(queued.id, "WORKING");
+
+  clock.advance(-HOUR);
+  expect((await wire.start("hang")).status.state).toBe("TASK_STATE_SUBMITTED");
 });

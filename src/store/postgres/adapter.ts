@@ -2,6 +2,7 @@ import { CamelCasePlugin, Kysely, PostgresDialect, type PostgresPool, sql } from
 import type { Adapter } from "../adapter.ts";
 import type { PostgresLocation } from "../location.ts";
 import type { Tables } from "../rows.ts";
+import { DatabaseClock } from "./clock.ts";
 import { commitBatch, commitFunction, DURABLY, NOW } from "./commit.ts";
 import { createPool, withClient } from "./connection.ts";
 import { Notifications } from "./hints.ts";
@@ -15,6 +16,8 @@ export async function openPostgres(location: PostgresLocation): Promise<Adapter>
   );
 
   const { run, close } = createPool(location);
+  const clock = new DatabaseClock(run);
+  await clock.start().catch((error) => close().then(() => Promise.reject(error)));
   const hints = new Notifications(location, run);
   // Kysely never holds a connection: each of its statements goes through the pool by itself.
   const client = { query: run, release: (): void => {} };
@@ -26,12 +29,14 @@ export async function openPostgres(location: PostgresLocation): Promise<Adapter>
       plugins: [new CamelCasePlugin()],
     }).withSchema(schema),
     hints,
+    time: clock.now,
     commit: (batch) => commitBatch(run, `"${schema}".${commit.name}`, batch),
     now: () => sql.raw(NOW),
     durably: () => sql.raw(DURABLY),
     isAnyOf: (column, values) => sql`${sql.ref(column)} = any(${values})`,
     locking: (mode) => (mode === "skip" ? sql`for update skip locked` : sql`for update`),
     async close() {
+      clock.stop();
       await hints.close();
       await close();
     },
