@@ -1,5 +1,6 @@
 import type { Outcome } from "../store/commit.ts";
 import type { Checkpoint } from "./checkpoints.ts";
+import type { Write } from "./committer.ts";
 import type { Core } from "./core.ts";
 import type { DraftEvent, TaskRef } from "./events.ts";
 import type { Worker } from "./worker.ts";
@@ -33,6 +34,7 @@ export class Signals {
     load.wakes ||= wakes;
     load.checkpoints.push(...checkpoints);
     for (const each of checkpoints) load.bytes += ("value" in each && each.value?.length) || 0;
+    this.#core.committer.hurry();
     return outcome;
   }
 
@@ -56,14 +58,16 @@ export class Signals {
 
   async #commit(task: TaskRef, load: Load): Promise<Outcome> {
     const { events, checkpoints } = load;
-    const outcome = await this.#core.committer.commit(task, () => {
+    const build = (): Write => {
       if (this.#gathering.get(task.id)?.load === load) this.#gathering.delete(task.id);
       return {
         events,
         checkpoints,
         schedule: load.wakes ? { kind: "wake" } : undefined,
       };
-    });
+    };
+    // Published chunks wait for company, as a lease's do.
+    const outcome = await this.#core.committer.commit(task, build, true);
     if (!load.wakes) return outcome;
 
     const lease = this.#worker.leaseOf(task.id);
