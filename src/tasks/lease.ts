@@ -61,6 +61,11 @@ export class Lease {
     return this.#phase === "held";
   }
 
+  /** The run has written something that the store has yet to take. */
+  get isSaving(): boolean {
+    return !this.#buffer.isEmpty;
+  }
+
   /** For this long, no other node can claim the task. */
   get remaining(): number {
     return this.#landlord.hold.leaseMs - this.#sinceGrant.elapsed;
