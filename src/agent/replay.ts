@@ -12,7 +12,7 @@ interface Slot {
 }
 
 /** How many operations settle before other work in the process gets a turn. */
-const BURST: number = 500;
+const BURST: number = 100;
 
 /**
  * Gives a run the results of its operations, in the order the log holds them. First runs and
@@ -47,6 +47,11 @@ export class Replay {
   /** Operations that the run has begun and has no result for. */
   get open(): number {
     return this.#open;
+  }
+
+  /** How many operations a replay would go through. */
+  get size(): number {
+    return this.#slots.size;
   }
 
   /** If not, the run must be waiting for something that is not recorded. */

@@ -8,14 +8,15 @@ import type { Replay } from "./replay.ts";
 
 /** A wait shorter than this is sat out in memory: parking and replaying would cost more. */
 const LINGER_MS: number = 500;
+/** How long a run that awaits other tasks must hear nothing before it is parked. */
+const QUIET_MS: number = 250;
 
 /**
- * How long a run that awaits other tasks must hear nothing before it is parked. It grows with
- * their number, as the cost of a replay does, so a fan-out is not replayed once for each child.
+ * Both grow with the run's operations, as the cost of a replay does. So a task of many waits or
+ * many children is not replayed once for each, and replays take a small share of its time.
  */
-const QUIET_MS: number = 50;
-const QUIET_MS_PER_SIGNAL: number = 5;
-const LONGEST_QUIET_MS: number = 10_000;
+const EXTRA_MS_PER_OPERATION: number = 2;
+const LONGEST_EXTRA_MS: number = 10_000;
 
 /** Whoever owes a signal has a deadline of its own. This is only so that every task has a due time. */
 const SIGNAL_RECHECK_MS: number = 24 * 60 * 60 * 1000;
@@ -33,7 +34,6 @@ export class Waits {
   /** Soonest first. */
   readonly #timers: { until: number; fire: () => void }[] = [];
   readonly #signals: Set<string> = new Set();
-  #signalsExpected: number = 0;
   #heardAt: number = 0;
   #decision: { change: Change; written: Promise<unknown> } | undefined;
   #cancelAlarm: Cancel | undefined;
@@ -84,7 +84,6 @@ export class Waits {
 
   expect(name: string): void {
     this.#signals.add(name);
-    this.#signalsExpected++;
     this.#heardAt = this.#clock.now();
   }
 
@@ -117,7 +116,9 @@ export class Waits {
     const { change, dueAt: questionDueAt } = this.#questions.plan(now);
     const recheckAt = this.#signals.size > 0 ? now + SIGNAL_RECHECK_MS : Infinity;
     const dueAt = Math.min(this.#timers[0]?.until ?? Infinity, questionDueAt, recheckAt);
-    const parkAt = this.isBlocked && dueAt - now > LINGER_MS ? this.#quietAt() : Infinity;
+    const extra = Math.min(EXTRA_MS_PER_OPERATION * replay.size, LONGEST_EXTRA_MS);
+    const quietAt = this.#signals.size > 0 ? this.#heardAt + QUIET_MS + extra : 0;
+    const parkAt = this.isBlocked && dueAt - now > LINGER_MS + extra ? quietAt : Infinity;
 
     if (parkAt <= now) {
       this.#decide({ ...change, schedule: { kind: "release", dueAt } });
@@ -126,14 +127,6 @@ export class Waits {
     } else if (dueAt < Infinity) {
       this.#cancelAlarm = this.#clock.after(Math.min(dueAt, parkAt) - now, () => this.review());
     }
-  }
-
-  #quietAt(): number {
-    if (this.#signals.size === 0) return 0;
-    return (
-      this.#heardAt +
-      Math.min(QUIET_MS + QUIET_MS_PER_SIGNAL * this.#signalsExpected, LONGEST_QUIET_MS)
-    );
   }
 
   #decide(change: Change): void {

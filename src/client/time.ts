@@ -1,6 +1,9 @@
 /** A timer set for longer than this fires at once. */
 const LONGEST_TIMER_MS: number = 2 ** 31 - 1;
 
+/** The reason for closing what nobody is reading. Shared, because building one for each abort is costly. */
+export const CLOSED: Error = new DOMException("The operation was aborted", "AbortError");
+
 /** Like `setTimeout`, for any length of time. Gives the function that clears it. */
 export function after(ms: number, callback: () => void): () => void {
   let timer: ReturnType<typeof setTimeout>;

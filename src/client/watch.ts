@@ -8,7 +8,7 @@ import { isTransient } from "./errors.ts";
 import type { Mirror } from "./mirror.ts";
 import { Pace, type Round } from "./pace.ts";
 import type { Remote } from "./remote.ts";
-import { sleep } from "./time.ts";
+import { CLOSED, sleep } from "./time.ts";
 import type { ConnectionUpdate } from "./updates.ts";
 
 /** Heartbeats prove the link and not the subscription, so a stream of nothing else is renewed. */
@@ -55,7 +55,7 @@ export class Watch {
   }
 
   close(): void {
-    this.#closer.abort();
+    this.#closer.abort(CLOSED);
   }
 
   async *#run(first: EventBatches | undefined): AsyncGenerator<boolean, never> {

@@ -5,12 +5,11 @@ import type { Message, Metadata, Part } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Settlement } from "../tasks/checkpoints.ts";
-import type { Core } from "../tasks/core.ts";
 import { submittedEvent } from "../tasks/events.ts";
 import { derivedId } from "../tasks/ids.ts";
 import { patiently } from "../tasks/patience.ts";
-import type { Signals } from "../tasks/signals.ts";
 import { anchor, traceHeaders } from "../tasks/tracing.ts";
+import type { Family } from "./family.ts";
 import {
   type End,
   type Instruction,
@@ -24,16 +23,6 @@ import {
   reportName,
 } from "./hop.ts";
 import type { Delegation } from "./options.ts";
-import type { Remotes } from "./remotes.ts";
-
-/** What parents and mirrors on one node share. */
-export interface Family {
-  core: Core;
-  signals: Signals;
-  remotes: Remotes;
-  /** A mirror is waiting in the store. */
-  wake(): void;
-}
 
 /** What each hop of one delegation is to do. */
 export interface Errand extends Omit<Delegation, "message" | "contextId"> {
@@ -138,7 +127,8 @@ export class Child {
 
   /** The mirror's first commit is the intent. Its ids follow from the parent's, so it is made once. */
   async #create(to: string, errand: Errand, { patience, remainingBudget }: Chore): Promise<void> {
-    const { core, remotes, wake } = this.#family;
+    const { core, remotes, turns } = this.#family;
+    await turns.take();
     const { operation, skill, timeout, requestMetadata, passesThrough, observes, follows, policy } =
       errand;
     const { task: parent } = this.#script;
@@ -172,14 +162,9 @@ export class Child {
       ...{ timeout, budget, connectTries, cancelTimeout, questionTimeout },
     };
     const info: RemoteInfo = { agent: label, operation, taskId: follows };
-    const events = [submittedEvent(mirror, message, { [REMOTE_KEY]: info })];
-
-    // First, so that however the parent ends, its children are looked for.
-    await patiently(() => core.store.families.markParent(parent.id), patience);
-    const write = { create: mirror, events, checkpoints: [note(intent)] };
-    await patiently(() => core.committer.commit(mirror, () => write), patience);
+    const submitted = submittedEvent(mirror, message, { [REMOTE_KEY]: info });
+    await this.#family.launch(mirror, submitted, intent, patience);
     span.end();
-    wake();
   }
 
   #lineage(budget: number | undefined): Lineage {

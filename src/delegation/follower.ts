@@ -1,6 +1,6 @@
 import type { RemoteAgent } from "../client/agent.ts";
 import type { Handle } from "../client/handle.ts";
-import { abortable } from "../client/time.ts";
+import { abortable, CLOSED } from "../client/time.ts";
 import { describeDuration } from "../protocol/duration.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import { OUTCOME_KEY } from "../protocol/extensions.ts";
@@ -12,8 +12,8 @@ import type { Handler, Past } from "../tasks/handler.ts";
 import { type Lease, stopped, type Tenant } from "../tasks/lease.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
 import { about, traceHeaders } from "../tasks/tracing.ts";
-import type { Family } from "./child.ts";
 import { dispatch } from "./dispatch.ts";
+import type { Family } from "./family.ts";
 import { MIRRORS, type Stop } from "./hop.ts";
 import { Journal } from "./journal.ts";
 import { stopFor } from "./orphans.ts";
@@ -48,7 +48,7 @@ class Follower implements Tenant {
   readonly #patience: Patience;
   #eviction: LonghaulError | undefined;
   /** Cuts short what the follower is doing, so that it looks again at what it should do. */
-  #spell: AbortController = new AbortController();
+  #spell: AbortController | undefined;
   /** A send is not cut short for a cancel: its answer is the only sure way to learn what to cancel. */
   #isSending: boolean = false;
 
@@ -69,17 +69,18 @@ class Follower implements Tenant {
       reporter,
       outlet,
       transcript,
+      turns: family.turns,
       headers: { ...traceHeaders(lease.task) },
     };
   }
 
   committed(checkpoints: readonly Checkpoint[]): void {
-    if (this.#kit.journal.take(checkpoints) && !this.#isSending) this.#spell.abort();
+    if (this.#kit.journal.take(checkpoints) && !this.#isSending) this.#spell?.abort(CLOSED);
   }
 
   evicted(reason: LonghaulError): void {
     this.#eviction = reason;
-    this.#spell.abort(reason);
+    this.#spell?.abort(reason);
   }
 
   async run(): Promise<void> {
@@ -104,6 +105,7 @@ class Follower implements Tenant {
 
   async #takeTurn(): Promise<Rest> {
     const { core, lease, journal } = this.#kit;
+    await this.#family.turns.take();
     // Nothing is sent to the child on a lease that may have passed to another node.
     await lease.resume();
     if (this.#eviction) throw this.#eviction;
@@ -132,7 +134,7 @@ class Follower implements Tenant {
     } finally {
       cancelAlarm?.();
       // Closes any stream that is still open.
-      spell.abort();
+      spell.abort(CLOSED);
     }
   }
 
@@ -191,7 +193,7 @@ class Follower implements Tenant {
     const handle = await this.#send(agent, signal);
     signal.addEventListener("abort", () => handle.detach());
     return !stop && !journal.hasNews && !journal.progress.closing
-      ? pursuit.follow(handle, true)
+      ? pursuit.follow(handle, phase === "unsent")
       : undefined;
   }
 
@@ -211,7 +213,8 @@ class Follower implements Tenant {
 
     if (handle.id !== undefined) {
       const remote = { id: handle.id, contextId: handle.contextId ?? "" };
-      await journal.record({ phase: "accepted", remote, setbacks: 0 }, () => [
+      // Not waited for, so that it shares a transaction with the child's first words.
+      journal.record({ phase: "accepted", remote, setbacks: 0 }, () => [
         reporter.standing({ state: "TASK_STATE_WORKING" }),
       ]);
       if (journal.intent.passesThrough)

@@ -2,27 +2,28 @@ import { textOf } from "../protocol/message.ts";
 import type { TaskRow } from "../store/rows.ts";
 import type { Core } from "../tasks/core.ts";
 import { readSnapshot } from "../tasks/reading.ts";
-import type { Family } from "./child.ts";
+import type { Family } from "./family.ts";
 import { note, type Stop } from "./hop.ts";
 
-const PARENTS_AT_ONCE: number = 50;
+const PARENTS_AT_ONCE: number = 200;
 
 /**
  * Tells the children of tasks that have ended to stop. A parent stays marked until all of them
  * have been told, so no crash leaves one running. Gives 0 if there may be more.
  */
 export async function stopOrphans({ core, signals }: Family): Promise<number | undefined> {
-  const { families } = core.store;
+  const { families, tasks } = core.store;
   const parents = await families.endedParents(PARENTS_AT_ONCE);
+  if (parents.length === 0) return undefined;
 
   await Promise.all(
-    parents.map(async (parent) => {
-      const children = await families.children(parent.id, { onlyLive: true });
-      const stop = children.length > 0 ? [note(await stopFor(core, parent))] : [];
+    (await families.withLiveChildren(parents)).map(async (id) => {
+      const children = await families.children(id, { onlyLive: true });
+      const stop = [note(await stopFor(core, await tasks.get(id)))];
       await Promise.all(children.map((child) => signals.send(child, stop)));
-      await families.unmarkParent(parent.id);
     }),
   );
+  await families.unmarkParents(parents);
   return parents.length === PARENTS_AT_ONCE ? 0 : undefined;
 }
 

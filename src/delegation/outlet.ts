@@ -3,7 +3,7 @@ import type { Artifact, Task, TaskArtifactUpdateEvent } from "../protocol/types.
 import type { DraftEvent, TaskRef } from "../tasks/events.ts";
 import type { Lease } from "../tasks/lease.ts";
 import { readSnapshot } from "../tasks/reading.ts";
-import type { Family } from "./child.ts";
+import type { Family } from "./family.ts";
 
 const MAX_UNSENT_BYTES: number = 256 * 1024;
 

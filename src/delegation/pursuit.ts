@@ -18,6 +18,7 @@ import type { Outlet } from "./outlet.ts";
 import { deliverAnswer, nextLook, pauseOf, signatureOf } from "./pause.ts";
 import type { Reporter } from "./reporter.ts";
 import type { Source, Transcript } from "./transcript.ts";
+import type { Turns } from "./turns.ts";
 
 export interface Kit {
   core: Core;
@@ -26,6 +27,7 @@ export interface Kit {
   reporter: Reporter;
   outlet: Outlet;
   transcript: Transcript;
+  turns: Turns;
   /** Carry the trace on. */
   headers: Record<string, string>;
 }
@@ -53,18 +55,18 @@ export class Pursuit {
     return { agent: this.#agent, taskId, signal: this.#signal };
   }
 
-  /** Mirrors the child until it pauses or ends. `isFirst` if the handle is that of the send itself. */
+  /** Mirrors the child until it pauses or ends. `isFirst` if nothing of it can have been copied yet. */
   async follow(opened?: Handle, isFirst: boolean = false): Promise<Rest> {
     const { core, journal, outlet } = this.#kit;
     if (!isFirst) await outlet.recall();
     const handle = opened ?? (await this.#attach());
+    if (!journal.progress.answered) return this.#read(handle, this.#signal);
+
     const grace = new AbortController();
-    const cancelGrace =
-      journal.progress.answered &&
-      core.clock.after(
-        Math.min(journal.intent.timeout / 4, ANSWERED_GRACE_MS),
-        () => journal.progress.answered && grace.abort(),
-      );
+    const cancelGrace = core.clock.after(
+      Math.min(journal.intent.timeout / 4, ANSWERED_GRACE_MS),
+      () => journal.progress.answered && grace.abort(),
+    );
     try {
       return await this.#read(handle, AbortSignal.any([this.#signal, grace.signal]));
     } catch (error) {
@@ -73,7 +75,7 @@ export class Pursuit {
       await journal.record({ answered: undefined });
       return undefined;
     } finally {
-      if (cancelGrace) cancelGrace();
+      cancelGrace();
     }
   }
 
@@ -216,7 +218,8 @@ export class Pursuit {
   }
 
   async #conclude(status: TaskStatus, task: Task): Promise<Rest> {
-    const { journal, reporter } = this.#kit;
+    const { journal, reporter, turns } = this.#kit;
+    await turns.take();
     const { stop, usage } = journal.progress;
     journal.progress.usage = usageOf(task.metadata) ?? usage;
 
@@ -224,6 +227,8 @@ export class Pursuit {
     const verdict = isOurDoing ? stop.verdict : this.#verdictOf(status, task.metadata);
     const reason = isOurDoing ? stop.reason : textOf(status.message?.parts ?? []);
     await reporter.conclude({ verdict, reason, status, isCertain: true });
+    // Closing the stream costs as much again.
+    await turns.take();
     return undefined;
   }
 

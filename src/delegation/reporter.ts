@@ -1,12 +1,12 @@
 import type { Verdict } from "../agent/delegation.ts";
-import type { Message, TaskState, TaskStatus } from "../protocol/types.ts";
+import type { Message, Task, TaskState, TaskStatus } from "../protocol/types.ts";
 import { UNREPORTED, type Usage } from "../protocol/usage.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
 import { agentMessage, type DraftEvent, statusEvent } from "../tasks/events.ts";
 import type { Lease } from "../tasks/lease.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
 import { readSnapshot } from "../tasks/reading.ts";
-import type { Family } from "./child.ts";
+import type { Family } from "./family.ts";
 import { type End, REMOTE_KEY, type Report, reportName } from "./hop.ts";
 import type { Journal, Progress } from "./journal.ts";
 
@@ -55,6 +55,7 @@ export class Reporter {
   async deliver(): Promise<void> {
     const { intent, progress } = this.#journal;
     if (!progress.owed) return;
+    await this.#family.turns.take();
 
     const report =
       progress.owed.kind === "ended" ? await this.#withTask(progress.owed) : progress.owed;
@@ -125,15 +126,21 @@ export class Reporter {
     const { remote, closing, usage } = this.#journal.progress;
     if (!remote) return end;
 
-    const { core } = this.#family;
-    const { task } = await patiently(async () => {
-      const row = await core.store.tasks.get(this.#lease.task.id);
-      return readSnapshot(core, { id: this.#lease.task.id, generation: row?.generation ?? 0 });
-    }, this.#patience);
+    // What passed through is in the parent's log, and the mirror has nothing to add.
+    const known: Pick<Task, "status" | "artifacts"> | undefined =
+      closing && this.#journal.intent.passesThrough ? closing : undefined;
+    const task = known ?? (await patiently(() => this.#readMirror(), this.#patience));
     const status = closing?.status ?? task.status;
     return {
       ...end,
       task: { ...remote, status, artifacts: task.artifacts, metadata: usage && { usage } },
     };
+  }
+
+  async #readMirror(): Promise<Task> {
+    const { core } = this.#family;
+    const { id } = this.#lease.task;
+    const row = await core.store.tasks.get(id);
+    return (await readSnapshot(core, { id, generation: row?.generation ?? 0 })).task;
   }
 }

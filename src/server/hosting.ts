@@ -1,8 +1,8 @@
 import { type Agent, type AgentSettings, agentSettings } from "../agent/define.ts";
 import { createHandler } from "../agent/handler.ts";
 import { ignoreStrayEndings } from "../agent/stray-endings.ts";
-import type { Family } from "../delegation/child.ts";
 import { createDelegate } from "../delegation/delegate.ts";
+import { Family } from "../delegation/family.ts";
 import { followerHandler } from "../delegation/follower.ts";
 import { gatewayHandler } from "../delegation/gateway/handler.ts";
 import { findRoutes } from "../delegation/gateway/routes.ts";
@@ -73,7 +73,7 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
 
   const handlers = [...all.map(({ handler }) => handler), followerHandler(core, () => family)];
   const runtime = new Runtime(core, handlers, lease);
-  const family: Family = { core, remotes, signals: runtime.signals, wake: () => runtime.wake() };
+  const family: Family = new Family(runtime, remotes);
 
   return {
     runtime,

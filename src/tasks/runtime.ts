@@ -27,17 +27,17 @@ export class Runtime {
   readonly endings: Endings;
   readonly signals: Signals;
   readonly retention: Retention;
-  readonly #worker: Worker;
+  readonly worker: Worker;
   #isStopping: boolean = false;
 
   constructor(core: Core, handlers: readonly Handler[], leaseMs: number) {
     this.core = core;
     this.handlers = [...handlers];
-    this.#worker = new Worker(core, handlers, leaseMs);
+    this.worker = new Worker(core, handlers, leaseMs);
     this.retention = new Retention(core);
-    this.signals = new Signals(core, this.#worker);
-    this.answers = new Answers(core, this.#worker);
-    this.endings = new Endings(core, this.#worker);
+    this.signals = new Signals(core, this.worker);
+    this.answers = new Answers(core, this.worker);
+    this.endings = new Endings(core, this.worker);
   }
 
   get isStopping(): boolean {
@@ -46,25 +46,25 @@ export class Runtime {
 
   /** How many tasks this node holds. */
   get running(): number {
-    return this.#worker.runningTasks().length;
+    return this.worker.runningTasks().length;
   }
 
   /** A task has been put in the store's queue. */
   wake(): void {
-    this.#worker.wake();
+    this.worker.wake();
   }
 
   /** Takes up a handler after the start. One that is here already stays, and is returned. */
   adopt(handler: Handler): Handler {
-    const known = this.#worker.handlerOf(handler);
+    const known = this.worker.handlerOf(handler);
     if (known) return known;
     this.handlers.push(handler);
-    this.#worker.add(handler);
+    this.worker.add(handler);
     return handler;
   }
 
   intake(handler: Handler): Intake {
-    return new Intake(this.core, this.#worker, this.endings, handler);
+    return new Intake(this.core, this.worker, this.endings, handler);
   }
 
   start(policies: readonly RetentionPolicy[]): void {
@@ -74,21 +74,21 @@ export class Runtime {
     );
     this.core.files.start(this.core.scheduler);
     this.endings.start();
-    this.#worker.start();
-    followPeers(this.core, this.#worker, (taskId) => this.onHint(taskId));
+    this.worker.start();
+    followPeers(this.core, this.worker, (taskId) => this.onHint(taskId));
     this.core.scheduler.every("forget old sends", SWEEP_MS, sendSweeper(this.core));
   }
 
   /** Live tasks of agents or revisions that this node does not serve. */
   async stranded(): Promise<Stranded[]> {
     const queues = await this.core.store.leases.queues();
-    return queues.filter((queue) => !this.#worker.handlerOf(queue));
+    return queues.filter((queue) => !this.worker.handlerOf(queue));
   }
 
   /** Hands every lease back and ends every stream. */
   async stop(): Promise<void> {
     this.#isStopping = true;
-    await this.#worker.stop();
+    await this.worker.stop();
     this.core.feeds.close();
     await this.core.scheduler.stop();
     await this.core.committer.hurry();

@@ -5,8 +5,8 @@ import type { Message } from "../../protocol/types.ts";
 import type { TaskRow } from "../../store/rows.ts";
 import type { Scope } from "../../store/tasks.ts";
 import type { Core } from "../../tasks/core.ts";
-import { readSnapshot } from "../../tasks/reading.ts";
-import { REMOTE_KEY, type RemoteInfo } from "../hop.ts";
+import { readSnapshot, type TaskAt } from "../../tasks/reading.ts";
+import { MIRRORS, REMOTE_KEY, type RemoteInfo } from "../hop.ts";
 
 export interface MappedIds {
   contextId?: string;
@@ -39,19 +39,24 @@ export async function mapIds(
   message: Message,
   label: string,
 ): Promise<MappedIds> {
+  const { families } = core.store;
   const behind = async (task: TaskRow): Promise<RemoteInfo | undefined> => {
-    for (const mirror of (await core.store.families.children(task.id)).reverse()) {
-      const info = (await readSnapshot(core, mirror, true)).task.metadata?.[
-        REMOTE_KEY
-      ] as RemoteInfo;
+    for (const mirror of (await families.children(task.id)).reverse()) {
+      const info = await infoOf(core, mirror);
       if (info.agent === label && (info.contextId || info.taskId)) return info;
     }
     return undefined;
   };
 
   let contextId: string | undefined;
-  for (const task of await core.store.tasks.inContext(scope, message.contextId as string)) {
-    contextId ||= (await behind(task))?.contextId;
+  for await (const mirror of families.inContext(
+    scope,
+    message.contextId as string,
+    MIRRORS.agent,
+  )) {
+    const info = await infoOf(core, mirror);
+    if (info.agent === label) contextId = info.contextId;
+    if (contextId) break;
   }
   const references = await Promise.all(
     (await referenced(core, scope, message.referenceTaskIds)).map(behind),
@@ -61,6 +66,10 @@ export async function mapIds(
     contextId: contextId || undefined,
     referenceTaskIds: referenceTaskIds.length > 0 ? referenceTaskIds : undefined,
   };
+}
+
+async function infoOf(core: Core, mirror: TaskAt): Promise<RemoteInfo> {
+  return (await readSnapshot(core, mirror, true)).task.metadata?.[REMOTE_KEY] as RemoteInfo;
 }
 
 const MAX_REFERENCES: number = 100;
