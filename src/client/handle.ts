@@ -13,9 +13,9 @@ import { type Question, questionIn, type Result, resultOfMessage, resultOfTask }
 import { Retries } from "./retry.ts";
 import type { SavedHandle } from "./saved.ts";
 import { type Acceptance, type Content, type SendOptions, send } from "./send.ts";
-import { abortable, after, CLOSED, either } from "./time.ts";
+import { abortable, after, either } from "./time.ts";
 import type { Update } from "./updates.ts";
-import { Watch } from "./watch.ts";
+import { letEnd, Watch } from "./watch.ts";
 
 export interface WaitOptions {
   /** Then TIMEOUT is thrown, with the task's id. The task goes on. */
@@ -286,10 +286,9 @@ export class Handle implements AsyncIterable<Update> {
 
     // A message in answer to a reply says nothing of where the task stands.
     this.#isFresh = events.some((event) => !("message" in event));
-    if (!this.#isFresh || isTerminal(this.#mirror.status.state)) stream?.closer.abort(CLOSED);
-    else if (stream) {
-      this.#watch = new Watch(this.#remote, this.#mirror, this.#backlog, this.#headers, stream);
-    }
+    if (!stream) return;
+    if (!this.#isFresh || isTerminal(this.#mirror.status.state)) letEnd(stream);
+    else this.#watch = new Watch(this.#remote, this.#mirror, this.#backlog, this.#headers, stream);
   }
 
   #take(event: StreamResponse): void {

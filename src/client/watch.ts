@@ -8,16 +8,31 @@ import { isTransient } from "./errors.ts";
 import type { Mirror } from "./mirror.ts";
 import { Pace, type Round } from "./pace.ts";
 import type { Remote } from "./remote.ts";
-import { CLOSED, sleep } from "./time.ts";
+import { after, CLOSED, sleep } from "./time.ts";
 import type { ConnectionUpdate } from "./updates.ts";
 
 /** Heartbeats prove the link and not the subscription, so a stream of nothing else is renewed. */
 const IDLE_PERIODS_WITHOUT_EVENT: number = 6;
 
+const LAST_BYTES_MS: number = 100;
+
 /** The rest of a send's stream. */
 export interface OpenStream {
   batches: EventBatches;
   closer: AbortController;
+}
+
+/**
+ * Closes a stream that has said all that it had to. The agent gets a moment to end it first,
+ * because a connection that is cut cannot be used for the next request.
+ */
+export function letEnd({ batches, closer }: OpenStream): void {
+  const cut = (): void => closer.abort(CLOSED);
+  const clear = after(LAST_BYTES_MS, cut);
+  batches
+    .next()
+    .then(({ done }) => done || cut(), cut)
+    .finally(clear);
 }
 
 /**
@@ -32,6 +47,7 @@ export class Watch {
   readonly #call: CallOptions;
   readonly #steps: AsyncGenerator<boolean, never>;
   #connection: ConnectionUpdate["state"];
+  #batches: EventBatches | undefined;
 
   constructor(
     remote: Remote,
@@ -55,7 +71,9 @@ export class Watch {
   }
 
   close(): void {
-    this.#closer.abort(CLOSED);
+    const [batches, closer] = [this.#batches, this.#closer];
+    if (batches && isTerminal(this.#mirror.status.state)) letEnd({ batches, closer });
+    else closer.abort(CLOSED);
   }
 
   async *#run(first: EventBatches | undefined): AsyncGenerator<boolean, never> {
@@ -76,6 +94,7 @@ export class Watch {
       } catch (error) {
         round.error = error;
       }
+      this.#batches = undefined;
       this.#closer.signal.throwIfAborted();
       round.duration = performance.now() - start;
 
@@ -103,6 +122,7 @@ export class Watch {
   async *#read(batches: EventBatches, round: Round): AsyncGenerator<boolean> {
     const patience = this.#remote.settings.idleTimeout * IDLE_PERIODS_WITHOUT_EVENT;
     let lastEventAt = performance.now();
+    this.#batches = batches;
 
     for await (const batch of batches) {
       this.#announce("streaming");

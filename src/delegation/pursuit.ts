@@ -28,7 +28,7 @@ export interface Kit {
   outlet: Outlet;
   transcript: Transcript;
   turns: Turns;
-  /** Carry the trace on. */
+  /** Carry on the trace, and the caller's extensions. */
   headers: Record<string, string>;
 }
 
@@ -227,8 +227,6 @@ export class Pursuit {
     const verdict = isOurDoing ? stop.verdict : this.#verdictOf(status, task.metadata);
     const reason = isOurDoing ? stop.reason : textOf(status.message?.parts ?? []);
     await reporter.conclude({ verdict, reason, status, isCertain: true });
-    // Closing the stream costs as much again.
-    await turns.take();
     return undefined;
   }
 

@@ -30,6 +30,16 @@ async function follow(script, options, card) {
   return { mock, agent, handle: await agent.send("go") };
 }
 
+test("a stream that stays open after its task has ended is closed", async () => {
+  const { mock, handle } = await follow({
+    SendStreamingMessage: (call) => call.emit(snapshot("WORKING")),
+  });
+  const [call] = mock.callsTo("SendStreamingMessage");
+  call.emit(status("COMPLETED"));
+  await handle.result();
+  await expect.poll(() => call.response.destroyed).toBe(true);
+});
+
 describe("reconnecting", () => {
   test("A4: a clean end of the stream is not the end of the task", async () => {
     const { mock, handle } = await follow({
