@@ -71,6 +71,7 @@ export class Outlet {
   async flush(): Promise<void> {
     const sending = this.#sending;
     [this.#sending, this.#unsentBytes] = [[], 0];
+    this.#family.core.committer.hurry();
     await Promise.allSettled(sending);
     await Promise.all(sending);
   }

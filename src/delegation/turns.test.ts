@@ -15,5 +15,6 @@ test("a crowd is let through in order, a part of it in each turn of the event lo
   }
   expect(most).toBeLessThanOrEqual(100);
   expect(passed).toEqual(everyone);
+  await new Promise((resolve) => setImmediate(resolve));
   expect(turns.take()).toBeUndefined();
 });

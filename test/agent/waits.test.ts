@@ -201,6 +201,16 @@ describe("sleep", () => {
     expect([stateOf({ task: await wire.send("go") }), runs]).toEqual(["COMPLETED", 1]);
   });
 
+  test("a task that would cost more to replay sits out a longer one", async () => {
+    let runs = 0;
+    const { wire } = await startServer(async (task) => {
+      runs++;
+      await Promise.all(Array.from({ length: 200 }, (_, index) => task.step(`${index}`, () => {})));
+      await task.sleep("nap", 700);
+    });
+    expect([stateOf({ task: await wire.send("go") }), runs]).toEqual(["COMPLETED", 1]);
+  });
+
   test("waits that all ran out during downtime end in the order they fell due", async () => {
     const clock = movableClock();
     const order = [];

@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { describe, expect, test } from "vitest";
 import { download, sha256 } from "../support/bytes.ts";
-import { gate } from "../support/gate.ts";
+import { forever, gate } from "../support/gate.ts";
 import { listen } from "../support/listen.ts";
 import { countRows, dumpStore, inspectStore, startServer } from "../support/server.ts";
 import { artifactText, stateOf } from "../support/wire.ts";
@@ -69,6 +71,22 @@ describe("a delegated task", () => {
     half.open();
     expect(artifactText(await wire.until(id, "COMPLETED"))).toBe("ab");
     expect(await worker.states()).toEqual(["COMPLETED"]);
+  });
+
+  test("keeps nothing of its parked parent in memory", async () => {
+    setFlagsFromString("--expose-gc");
+    const collect = runInNewContext("gc");
+    const worker = await child(forever);
+    let run = new WeakRef({});
+    const running = await startServer(async (task) => {
+      run = new WeakRef(task);
+      await task.delegate("job", { to: worker.url, message: "hi" });
+      return task.id;
+    });
+    const { id } = await running.wire.start();
+    await expect.poll(async () => (await inspectStore(running).tasks.get(id)).holder).toBeNull();
+    await expect.poll(() => collect() ?? run.deref() === undefined, { interval: 200 }).toBe(true);
+    await untilMirrors(running, id, [{ state: "WORKING" }]);
   });
 
   test("may be a bare Message, which gives no task", async () => {
