@@ -1,7 +1,7 @@
 import { type Lineage, lineageOf } from "../protocol/lineage.ts";
 import type { Message, Metadata } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
-import type { Settlement } from "../tasks/checkpoints.ts";
+import type { Checkpoint, Settlement } from "../tasks/checkpoints.ts";
 import type { Ending } from "../tasks/events.ts";
 import type { Patience } from "../tasks/patience.ts";
 import type { Stage } from "./context.ts";
@@ -31,6 +31,8 @@ export class Script {
   /** The first message, as the log holds it. */
   readonly message: Message;
   readonly requestMetadata: Metadata | undefined;
+  /** What earlier runs recorded, and what was stored with the message. */
+  readonly checkpoints: readonly Checkpoint[];
   readonly reader: FileReader;
   readonly #stage: Stage;
 
@@ -39,6 +41,7 @@ export class Script {
     this.message = stage.past.input;
     this.requestMetadata = requestMetadata;
     this.lineage = lineageOf(this.message);
+    this.checkpoints = stage.past.checkpoints;
     this.reader = stage.reader;
     this.#stage = stage;
   }

@@ -31,6 +31,8 @@ export interface SendOptions extends CallOptions {
   referenceTaskIds?: string[];
   /** The message's. */
   metadata?: Metadata;
+  /** The URIs of the extensions that the message's content uses. */
+  extensions?: string[];
   /** The request's. */
   requestMetadata?: Metadata;
   acceptedOutputModes?: string[];
@@ -97,11 +99,21 @@ function requestOf(content: Content, options: SendOptions): SendMessageRequest {
     taskId,
     referenceTaskIds,
     metadata,
+    extensions,
   } = options;
   const { acceptedOutputModes, historyLength, pushConfig } = options;
   const parts = typeof content === "string" ? [{ text: content }] : [content].flat();
   return read(anyRequest, {
-    message: { messageId, role: "ROLE_USER", parts, contextId, taskId, referenceTaskIds, metadata },
+    message: {
+      messageId,
+      role: "ROLE_USER",
+      parts,
+      contextId,
+      taskId,
+      referenceTaskIds,
+      metadata,
+      extensions,
+    },
     configuration: { acceptedOutputModes, historyLength, taskPushNotificationConfig: pushConfig },
     metadata: options.requestMetadata,
   });

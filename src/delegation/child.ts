@@ -1,7 +1,7 @@
 import { DelegationError } from "../agent/delegation.ts";
 import type { Chore, Script } from "../agent/script.ts";
 import { LINEAGE_KEY, type Lineage } from "../protocol/lineage.ts";
-import type { Message, Metadata, Part } from "../protocol/types.ts";
+import type { Message, Part } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Settlement } from "../tasks/checkpoints.ts";
@@ -12,6 +12,7 @@ import { anchor, traceHeaders } from "../tasks/tracing.ts";
 import type { Family } from "./family.ts";
 import {
   type End,
+  type Forwarded,
   type Instruction,
   type Intent,
   MIRRORS,
@@ -28,7 +29,9 @@ import type { Delegation } from "./options.ts";
 export interface Errand extends Omit<Delegation, "message" | "contextId"> {
   operation: string;
   parts: Part[];
-  requestMetadata?: Metadata;
+  /** The message's own list. */
+  extensions?: string[];
+  request?: Forwarded;
   /** The ids to send, which only the agent that issued them knows. */
   ids(label: string): Promise<Pick<Message, "contextId" | "referenceTaskIds">>;
   /** The child's artifacts and progress are the parent's own. */
@@ -129,8 +132,7 @@ export class Child {
   async #create(to: string, errand: Errand, { patience, remainingBudget }: Chore): Promise<void> {
     const { core, remotes, turns } = this.#family;
     await turns.take();
-    const { operation, skill, timeout, requestMetadata, passesThrough, observes, follows, policy } =
-      errand;
+    const { operation, skill, timeout, request, passesThrough, observes, follows, policy } = errand;
     const { task: parent } = this.#script;
     const label = remotes.label(to);
     const { span, stored } = anchor(`delegate ${operation}`, this.#mirror, traceHeaders(parent), {
@@ -146,6 +148,7 @@ export class Child {
       role: "ROLE_USER",
       parts: await core.files.absorb(mirror.id, errand.parts, patience),
       referenceTaskIds,
+      extensions: errand.extensions,
       metadata: observes
         ? errand.metadata
         : { ...errand.metadata, [LINEAGE_KEY]: this.#lineage(budget) },
@@ -158,7 +161,7 @@ export class Child {
       hop: this.#hop,
       parentHasBudget: remainingBudget !== undefined,
       deadlineAt: parent.deadlineAt ?? undefined,
-      ...{ label, operation, skill, contextId, requestMetadata, passesThrough, observes, follows },
+      ...{ label, operation, skill, contextId, request, passesThrough, observes, follows },
       ...{ timeout, budget, connectTries, cancelTimeout, questionTimeout },
     };
     const info: RemoteInfo = { agent: label, operation, taskId: follows };

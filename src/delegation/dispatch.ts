@@ -31,13 +31,15 @@ export async function dispatch(job: Dispatch): Promise<Handle> {
   await journal.record({ phase: "sending", deduplicates: agent.abilities.deduplicates });
 
   try {
-    const { messageId, metadata, referenceTaskIds } = message;
-    const { requestMetadata } = journal.intent;
+    const { messageId, metadata, referenceTaskIds, extensions } = message;
+    const { request } = journal.intent;
     return await agent.send(parts, {
       messageId,
       metadata,
       referenceTaskIds,
-      requestMetadata,
+      extensions,
+      requestMetadata: request?.metadata,
+      acceptedOutputModes: request?.acceptedOutputModes,
       contextId,
       signal,
       headers: job.headers,

@@ -62,6 +62,7 @@ class Follower implements Tenant {
     const reporter = new Reporter(family, lease, journal, this.#patience);
     const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
     const transcript = new Transcript(core, outlet.task, this.#patience);
+    const extensions = journal.intent.request?.extensions?.join();
     this.#kit = {
       core,
       lease,
@@ -70,7 +71,7 @@ class Follower implements Tenant {
       outlet,
       transcript,
       turns: family.turns,
-      headers: { ...traceHeaders(lease.task) },
+      headers: { ...traceHeaders(lease.task), ...(extensions && { "a2a-extensions": extensions }) },
     };
   }
 

@@ -27,6 +27,14 @@ export interface RemoteInfo {
   cancel?: { by: string; reason: string; isConfirmed: boolean };
 }
 
+/** What came beside a caller's message, and goes on with it. */
+export interface Forwarded {
+  metadata?: Metadata;
+  acceptedOutputModes?: string[];
+  /** Those that the caller activated. */
+  extensions?: string[];
+}
+
 export interface Intent {
   kind: "intent";
   /** As the agent's code gave it, sealed if it is a URL: it may hold a password. */
@@ -37,7 +45,7 @@ export interface Intent {
   hop: string;
   skill?: string;
   contextId?: string;
-  requestMetadata?: Metadata;
+  request?: Forwarded;
   /** The child's artifacts and progress go into the parent's log, and not the mirror's. */
   passesThrough?: boolean;
   /** See `Errand`. */

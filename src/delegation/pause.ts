@@ -82,9 +82,14 @@ export async function deliverAnswer(
   const messageId = derivedId(mirror.id, `answer ${report}`);
   if (handle.task?.history?.some((message) => message.messageId === messageId)) return undefined;
 
-  const reply = async ({ parts, metadata: given }: Message): Promise<void> => {
+  const reply = async ({ parts, metadata: given, extensions }: Message): Promise<void> => {
     const { [QUESTION_KEY]: _, ...metadata } = given ?? {};
-    await handle.reply(await transcript.outgoing(parts), { messageId, metadata, signal });
+    await handle.reply(await transcript.outgoing(parts), {
+      messageId,
+      metadata,
+      extensions,
+      signal,
+    });
   };
 
   try {

@@ -1,5 +1,6 @@
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import { connect } from "longhaul/client";
 import { describe, expect, test } from "vitest";
 import { forever, gate } from "../support/gate.ts";
 import { listen } from "../support/listen.ts";
@@ -118,6 +119,29 @@ describe("in front of an agent on the official SDK", () => {
   });
 });
 
+test("a caller's output modes, and the extensions that the agent has, reach the agent", async () => {
+  const [known, unknown] = ["https://example.com/known", "https://example.com/unknown"];
+  const other = await foreign(
+    { SendMessage: () => ({ task: taskIn("WORKING") }), GetTask: () => taskIn("COMPLETED") },
+    { capabilities: { extensions: [{ uri: known }, { uri: "urn:longhaul:approval" }] } },
+  );
+  const { wire } = await gateway(other.url);
+  const agent = await connect(wire.url, { extensions: [known, unknown] });
+  const offered = agent.card.capabilities.extensions.map(({ uri }) => uri);
+  expect(offered).toContain(known);
+  expect(offered).not.toContain("urn:longhaul:approval");
+
+  const options = { acceptedOutputModes: ["image/png"], requestMetadata: { a: 1 } };
+  await (await agent.send("go", { ...options, extensions: [known] })).result();
+  const calls = [...other.callsTo("SendMessage"), ...other.callsTo("GetTask")];
+  expect(calls[0].params).toMatchObject({
+    message: { extensions: [known] },
+    configuration: { acceptedOutputModes: ["image/png"] },
+    metadata: { a: 1 },
+  });
+  expect(calls.map(({ headers }) => headers["a2a-extensions"])).toEqual([known, known]);
+});
+
 describe("an agent that only polls", () => {
   test("gains streams and signed webhooks", async () => {
     const posts = [];
@@ -195,6 +219,21 @@ describe("what passes through unchanged", () => {
       { message: { metadata: { own: 1 } }, metadata: { beside: 2 } },
       { message: { contextId: "theirs" } },
     ]);
+  });
+
+  test("a context that the agent first names late in a conversation", async () => {
+    let turns = 0;
+    const other = await foreign({
+      SendMessage: () => ({
+        message: { ...agentSays("hello"), contextId: ++turns === 12 ? "theirs" : undefined },
+      }),
+    });
+    const { wire } = await gateway(other.url);
+    const say = (contextId) =>
+      wire.rpc("SendMessage", { message: userMessage("hi", { contextId }) });
+    const { contextId } = (await say(undefined)).message;
+    while (turns < 13) await say(contextId);
+    expect(other.calls.findIndex(({ params }) => params.message.contextId === "theirs")).toBe(12);
   });
 
   test("a cancel", async () => {

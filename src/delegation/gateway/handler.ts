@@ -16,6 +16,7 @@ import type { End } from "../hop.ts";
 import { delegateOptions } from "../options.ts";
 import { gather } from "./gather.ts";
 import { mapIds, requireMapped } from "./ids.ts";
+import { keepRequest, keptRequest } from "./request.ts";
 import type { Route } from "./routes.ts";
 
 export function gatewayHandler(core: Core, family: () => Family, route: Route): Handler {
@@ -30,6 +31,7 @@ export function gatewayHandler(core: Core, family: () => Family, route: Route): 
   return {
     ...createHandler(core, { agent, delegate, queues: {} }),
     mayTurnOutBare: true,
+    keep: (request, envelope) => keepRequest(agent, request, envelope),
     vet: (owner, message) => requireMapped(core, { owner, agent: agent.name }, message),
   };
 }
@@ -48,7 +50,7 @@ async function forward(
   { upstreams, settings }: Route,
 ): Promise<Ending> {
   const { mode, retries, timeout, questionTimeout } = settings;
-  const { task, message, requestMetadata } = script;
+  const { task, message } = script;
   const errand: Errand = {
     ...delegateOptions.parse({
       to: upstreams.map(({ to }) => to),
@@ -59,7 +61,8 @@ async function forward(
     }),
     operation: "forward",
     parts: message.parts,
-    requestMetadata,
+    extensions: message.extensions,
+    request: keptRequest(script.checkpoints),
     ids: (label) => mapIds(family.core, task, message, label),
     // What one try streams could not be taken back for the next, so only a lone try streams.
     passesThrough: upstreams.length === 1 && retries === 0,

@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { type AgentSettings, agentSettings } from "../../agent/define.ts";
 import { duration } from "../../agent/options.ts";
-import type { AgentCard } from "../../protocol/card.ts";
+import type { AgentCard, AgentExtension } from "../../protocol/card.ts";
 import type { Duration } from "../../protocol/duration.ts";
 import { explain, LonghaulError } from "../../protocol/errors.ts";
 import type { Core } from "../../tasks/core.ts";
@@ -150,6 +150,7 @@ function agentFor(upstreams: readonly Upstream[], needsApproval: boolean): Agent
     description: card.description || card.name || name,
     version: card.version || undefined,
     defaultOutputModes: card.defaultOutputModes,
+    extensions: sharedExtensions(upstreams),
     skills: [...skills.values()].map(
       ({ id, name, description, tags, examples, inputModes, outputModes }) => ({
         ...{ id, name, description, tags, examples, inputModes, outputModes },
@@ -158,6 +159,18 @@ function agentFor(upstreams: readonly Upstream[], needsApproval: boolean): Agent
     ),
     run: (task) => task.delegate("forward", { to: name, message: task.input.message.parts }),
   });
+}
+
+/**
+ * Those that every one of the agents has, but for Longhaul's, which the gateway provides itself.
+ * None is required of a caller, since the gateway may be set to activate it for them.
+ */
+function sharedExtensions(upstreams: readonly Upstream[]): AgentExtension[] {
+  const [first = [], ...others] = upstreams.map(({ card }) => card.capabilities.extensions ?? []);
+  return first
+    .filter(({ uri }) => !uri.startsWith("urn:longhaul:"))
+    .filter(({ uri }) => others.every((list) => list.some((other) => other.uri === uri)))
+    .map(({ uri, description }) => ({ uri, description }));
 }
 
 /** A name that an agent of ours may have, and that is not taken. */
