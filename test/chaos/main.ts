@@ -21,7 +21,7 @@ const command = new Command("npm run chaos --")
   .option("--faults <number>", "how many faults to cause in all", count, 100)
   .option("--deployments <number>", "how many run side by side", count, 4)
   .option("--rate <number>", "jobs a second for each, beside those that faults bring", count, 2)
-  .option("--patience <seconds>", "how long a task may take before it is stuck", count, 120)
+  .option("--patience <seconds>", "how long tasks have to end after the last fault", count, 120)
   .addOption(new Option("--store <name>", "use only this store").choices(STORES))
   .addOption(new Option("--kinds <names...>", "cause only these").choices(Object.keys(FAULTS)))
   .parse();

@@ -18,7 +18,7 @@ export async function runChaos({
   /** Jobs a second, beside those that each fault brings. */
   rate,
   kinds = kindsFor(store),
-  /** How long a job's callers wait for its task to end. */
+  /** How long tasks have to end, once the faults are over. */
   patienceMs = 120_000,
   /** Is given the running deployment before the load begins. */
   prepare = async (_deployment) => {},
@@ -34,7 +34,7 @@ export async function runChaos({
     await deployment.start();
     await prepare(deployment);
 
-    const load = new Load({ seed, rate, urls: deployment.urls, webhooks, patienceMs });
+    const load = new Load({ seed, rate, urls: deployment.urls, webhooks });
     load.flow(over.signal);
     await strike(deployment, load, {
       ...{ seed, count: faults, kinds, signal },
@@ -42,7 +42,7 @@ export async function runChaos({
     });
     over.abort();
     signal.throwIfAborted();
-    await load.ended();
+    await load.ended(patienceMs);
 
     const evidence = await audit(deployment, load.jobs, patienceMs);
     const { folder } = deployment;

@@ -29,6 +29,7 @@ export async function strike(deployment, load, { seed, count, kinds, signal, onS
   while (deck.length > 0 && !signal.aborted) {
     const random = randomOf(seed, "round", deck.length);
     const round = deck.splice(0, random.chance(0.4) && canOverlap(deck, nodes) ? 2 : 1);
+    await load.caughtUp();
     await sleep(random.between(LEASE_MS / 4, LEASE_MS));
 
     const spared = random.shuffled(nodes);
