@@ -1,12 +1,9 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "longhaul/client";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { gate } from "../support/gate.ts";
-import { freePort } from "../support/ports.ts";
+import { spawnNginx } from "../support/nginx.ts";
 import { program } from "../support/programs.ts";
 import { readAll } from "../support/reader.ts";
 import { startServer } from "../support/server.ts";
@@ -17,31 +14,9 @@ const IDLE_LIMIT_MS = 1500;
 
 /** With its default buffering. Only its limit on a silent upstream is shortened. */
 async function startNginx(upstream) {
-  const [folder, port] = [tempDir(), await freePort()];
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
-  writeFileSync(
-    join(folder, "nginx.conf"),
-    `daemon off; master_process off; pid nginx.pid; error_log stderr;
-     events {}
-     http {
-       access_log off;
-       ${temporary.map((name) => `${name}_temp_path ${name};`).join(" ")}
-       server {
-         listen 127.0.0.1:${port};
-         location / {
-           proxy_pass ${upstream};
-           proxy_set_header Host $http_host;
-           proxy_read_timeout ${IDLE_LIMIT_MS}ms;
-         }
-       }
-     }`,
-  );
-
-  const child = spawn(nginx, ["-p", folder, "-c", "nginx.conf", "-e", "stderr"], {
-    stdio: "ignore",
-  });
+  const directives = `proxy_read_timeout ${IDLE_LIMIT_MS}ms;`;
+  const { child, url } = await spawnNginx(nginx, tempDir(), upstream, directives);
   onTestFinished(() => child.kill("SIGKILL") && once(child, "exit"));
-  const url = `http://127.0.0.1:${port}`;
   await expect.poll(async () => (await fetch(`${url}/healthz`)).status).toBe(200);
   return url;
 }
