@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import type { TaskState } from "../protocol/types.ts";
+import type { Queue } from "./leases.ts";
 import { Queries } from "./queries.ts";
 
 const LIVE_STATES: readonly TaskState[] = [
@@ -24,5 +25,26 @@ export class AccountQueries extends Queries {
       .unionAll(live.where("owner", ">=", from).where("owner", "<", before))
       .execute();
     return parts.reduce((sum, { count }) => sum + count, 0);
+  }
+
+  /** Whose the tasks are that have been accepted and not started. */
+  waitingTasks({ agent, revision }: Queue): Promise<{ owner: string; count: number }[]> {
+    // Grouped apart, or the planner would walk an index of all tasks for the sake of its order.
+    return this.db
+      .with(
+        (cte) => cte("waiting").materialized(),
+        (db) =>
+          db
+            .selectFrom("tasks")
+            .select("owner")
+            .where("agent", "=", agent)
+            .where("revision", "=", revision)
+            .where("dueAt", "<=", this.adapter.now())
+            .where("state", "=", sql.lit("TASK_STATE_SUBMITTED")),
+      )
+      .selectFrom("waiting")
+      .select(["owner", sql<number>`count(*)`.as("count")])
+      .groupBy("owner")
+      .execute();
   }
 }

@@ -1,6 +1,7 @@
-import { ProtocolError } from "../protocol/errors.ts";
+import { accountOf } from "./caller.ts";
 import type { Environment } from "./core.ts";
 import type { Handler } from "./handler.ts";
+import { Shares } from "./shares.ts";
 
 const RECOUNT_MS: number = 100;
 
@@ -8,8 +9,8 @@ const RECOUNT_MS: number = 100;
 export class Backlog {
   readonly #environment: Environment;
   readonly #handler: Handler;
-  #size: number = 0;
-  #uncommitted: number = 0;
+  readonly #uncommitted: Shares = new Shares(Infinity);
+  #waiting: Shares = new Shares(0);
   #countedAt: number = -Infinity;
   #counting: Promise<void> | undefined;
 
@@ -18,8 +19,8 @@ export class Backlog {
     this.#handler = handler;
   }
 
-  /** Calls `enqueue` if there is room for one more task. */
-  async admit<T>(enqueue: () => Promise<T>): Promise<T> {
+  /** Calls `enqueue` if there is room for one more task of the account. */
+  async admit<T>(account: string, enqueue: () => Promise<T>): Promise<T> {
     const { clock, limits } = this.#environment;
     // The clock may have been put back.
     if (Math.abs(clock.now() - this.#countedAt) > RECOUNT_MS) {
@@ -27,26 +28,32 @@ export class Backlog {
       await this.#counting;
     }
 
-    if (this.#size >= limits.backlog) {
-      const limit = `the limit of ${limits.backlog} waiting tasks (limits.backlog)`;
-      throw new ProtocolError("OVERLOADED", `The agent has reached ${limit}`, {
-        hint: "Send the message again later",
-      });
-    }
+    const limit = `the agent's limit of ${limits.backlog} waiting tasks (limits.backlog)`;
+    const refusal = this.#waiting.refusal(account, limit);
+    if (refusal) throw refusal;
 
-    this.#size++;
-    this.#uncommitted++;
+    this.#waiting.add(account, 1);
+    this.#uncommitted.add(account, 1);
     try {
       return await enqueue();
     } finally {
-      this.#uncommitted--;
+      this.#uncommitted.add(account, -1);
     }
   }
 
   async #count(): Promise<void> {
-    const { store, clock } = this.#environment;
-    const uncommitted = this.#uncommitted;
-    this.#size = uncommitted + (await store.leases.backlog(this.#handler));
+    const { store, clock, limits } = this.#environment;
+    const waiting = new Shares(limits.backlog);
+    for (const [account, count] of this.#uncommitted.holders) waiting.add(account, count);
+
+    // Whose they are costs more to learn, and matters only as the backlog fills.
+    const count = await store.leases.backlog(this.#handler);
+    const owners =
+      count > limits.backlog / 2
+        ? await store.accounts.waitingTasks(this.#handler)
+        : [{ owner: "", count }];
+    for (const each of owners) waiting.add(accountOf(each), each.count);
+    this.#waiting = waiting;
     this.#countedAt = clock.now();
   }
 }

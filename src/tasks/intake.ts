@@ -193,7 +193,8 @@ export class Intake {
 
     // A repeat adds no load, so it is answered even when the backlog is full.
     return (
-      (await this.#original(send.key)) ?? this.#backlog.admit(() => this.#commitTask(send, false))
+      (await this.#original(send.key)) ??
+      this.#backlog.admit(accountOf(send.principal), () => this.#commitTask(send, false))
     );
   }
 

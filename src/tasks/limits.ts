@@ -25,6 +25,10 @@ export interface Limits {
   subscriberBytes: number;
   /** Webhooks of one task. */
   webhooks: number;
+  /** Requests and streams that one node has open. More are refused with 429. */
+  openRequests: number;
+  /** How long a client may send none of its request, or take none of its reply. */
+  silenceMs: number;
 }
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
@@ -40,6 +44,8 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   mirroredBytes: 1024 * MiB,
   subscriberBytes: MiB,
   webhooks: 10,
+  openRequests: 20_000,
+  silenceMs: 60_000,
 };
 
 /** Counts the bytes only of text that could be too long. */

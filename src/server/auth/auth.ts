@@ -6,6 +6,7 @@ import { isLoopback } from "../http/gate.ts";
 import type { Settings } from "../options.ts";
 import type { CardSigner } from "./card-signer.ts";
 import { principalOf } from "./identity.ts";
+import { Occupancy } from "./occupancy.ts";
 import type { Allowance } from "./options.ts";
 import { sharing, type TaskAction } from "./policy.ts";
 import { RateLimit } from "./rate-limit.ts";
@@ -25,6 +26,7 @@ type OpenScheme = Scheme & { authenticate: Authenticate };
 export class Auth {
   /** Proves to callers who the server is, if cards are signed. */
   readonly signer: CardSigner | undefined;
+  readonly occupancy: Occupancy;
   readonly #core: Core;
   readonly #settings: Settings;
   readonly #schemes: readonly OpenScheme[];
@@ -33,6 +35,7 @@ export class Auth {
   private constructor(core: Core, settings: Settings, schemes: OpenScheme[], signer?: CardSigner) {
     const { callerLimits } = settings;
     this.signer = signer;
+    this.occupancy = new Occupancy(settings.limits);
     this.#core = core;
     this.#settings = settings;
     this.#schemes = schemes;

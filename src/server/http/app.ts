@@ -14,6 +14,7 @@ import { Gate } from "./gate.ts";
 import { routeHealth } from "./health.ts";
 import { restEnvelope } from "./rest.ts";
 import { routeAgent, type Site } from "./routes.ts";
+import { hangUpOnSilence } from "./silence.ts";
 
 /** How long a client may take to send a request. Replies and streams have no limit. */
 const REQUEST_TIMEOUT_MS: number = 300_000;
@@ -56,6 +57,10 @@ export function createApp({
   });
 
   app.decorateRequest("principal", null);
+  app.addHook("onRequest", (request, reply, done) => {
+    hangUpOnSilence(request.raw, reply.raw, settings.limits.silenceMs);
+    done();
+  });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
   app.setErrorHandler((error, request, reply) =>

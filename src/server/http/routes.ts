@@ -2,7 +2,9 @@ import { createHash } from "node:crypto";
 import type { FastifyInstance, HTTPMethods } from "fastify";
 import { CARD_KEYS_PATH, CARD_PATH } from "../../protocol/card.ts";
 import { ProtocolError } from "../../protocol/errors.ts";
+import type { Principal } from "../../tasks/caller.ts";
 import type { Auth } from "../auth/auth.ts";
+import { SMALL_BODY_BYTES } from "../auth/occupancy.ts";
 import { agentPath } from "../card.ts";
 import type { Cards } from "../cards.ts";
 import type { Settings } from "../options.ts";
@@ -44,9 +46,17 @@ export function routeAgent(site: Site, prefix: string, service: Service): void {
         const arrival = { headers: request.headers, isExposed: gate.isExposed(request.raw) };
         const principal = await auth.identify(arrival);
         request.setDecorator("principal", principal);
+        auth.occupancy.enter(principal, (leave) =>
+          reply.raw.destroyed ? leave() : reply.raw.once("close", leave),
+        );
 
         const { tenant } = request.params as { tenant?: string };
         if (!prefix && tenant && tenant !== principal.caller.tenant) refuseAgentName(app, tenant);
+      },
+      preParsing: (request, _reply, body, done) => {
+        const { "content-length": length, "transfer-encoding": chunked } = request.headers;
+        if (!chunked && Number(length ?? 0) <= SMALL_BODY_BYTES) return done();
+        done(null, auth.occupancy.meter(request.getDecorator<Principal>("principal"), body));
       },
       handler: async (request, reply) => {
         await exchange.serve(service, binding, request, reply);
@@ -55,6 +65,9 @@ export function routeAgent(site: Site, prefix: string, service: Service): void {
       errorHandler: (error: unknown, request, reply) => {
         if (error instanceof ProtocolError && (error.challenge || error.code === "UNAUTHENTICATED"))
           reply.header("www-authenticate", error.challenge ?? auth.challenge);
+        // As for a body that is too large: closing would reset a client that is still sending.
+        if (error instanceof ProtocolError && error.code === "OVERLOADED")
+          reply.removeHeader("connection");
         exchange.refuse(error, binding.envelope(request), reply);
       },
     });
