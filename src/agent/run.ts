@@ -97,7 +97,7 @@ export class Run implements Tenant, Effects {
     });
     this.#stall = new StallWatch(core.clock, {
       timeout: agent.stallTimeout,
-      isExcused: () => this.#steps.isBounded || this.#waits.isBlocked,
+      isExcused: () => this.#steps.isBounded || this.#waits.isBlocked || lease.isSaving,
       onStall: () => {
         const reason = `The task stalled: no progress for ${describeDuration(agent.stallTimeout)}`;
         this.#finish({ state: "TASK_STATE_FAILED", reason });

@@ -217,7 +217,7 @@ export class Turn implements Tenant, Listener {
 
   #allowSilence(timeout: number, onStall: () => void): void {
     this.#silence?.stop();
-    const rule = { timeout, onStall, isExcused: () => false };
+    const rule = { timeout, onStall, isExcused: () => this.#lease.isSaving };
     this.#silence = new StallWatch(this.#stage.core.clock, rule);
     if (this.#interpreter?.state === "TASK_STATE_WORKING") this.#silence.reset();
   }

@@ -25,8 +25,18 @@ export function createLogger(choice: LogLevel | Logger): Logger {
       timestamp: () => `,"time":"${isoTime(Date.now())}"`,
       formatters: { level: (level) => ({ level }) },
     },
-    gathering(destination({ fd: 2, sync: false, maxLength: MAX_BUFFERED_BYTES })),
+    gathering(standardError()),
   );
+}
+
+/** On a full disk, lines wait for room as far as the buffer goes, and the server carries on. */
+function standardError(): ReturnType<typeof destination> {
+  const stream = destination({ fd: 2, sync: false, maxLength: MAX_BUFFERED_BYTES });
+  const { flushSync } = stream;
+  // At exit, that would try for ever.
+  stream.on("error", () => (stream.flushSync = () => {}));
+  stream.on("write", () => (stream.flushSync = flushSync));
+  return stream;
 }
 
 /** Joins the lines of a moment into one write: the stream's cost is by the call. */

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync } from "node:fs";
+import { closeSync, openSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -75,15 +75,16 @@ export class Node {
     const args = [fileAt("../../dist/cli/main.js"), "serve", "--log=warn", ...flags];
     const env = { LONGHAUL_SECRET: "chaos", RELEASE: this.release, CLOCK_OFFSET: this.clockOffset };
 
+    const log = openSync(this.log, "a");
     this.#child = spawn(process.execPath, ["--import", fileAt("saboteur.mjs"), ...args], {
       env: { ...process.env, ...env },
-      stdio: ["ignore", "ignore", "pipe", "pipe", "ipc"],
+      stdio: ["ignore", "ignore", log, "pipe", "ipc"],
     });
     this.#closed = once(this.#child, "close");
     this.#child.on("exit", (code, signal) => {
       if (this.#isUp) this.deaths.push(`a node exited with ${code ?? signal}: see ${this.log}`);
     });
-    this.#child.stderr.on("data", (text) => appendFileSync(this.log, text));
+    closeSync(log);
     createInterface(this.#child.stdio[3]).on("line", (line) => this.#note(JSON.parse(line)));
   }
 

@@ -1,14 +1,19 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { ProtocolError } from "../../src/protocol/errors.ts";
 import { parseLocation } from "../../src/store/location.ts";
 import { createPool } from "../../src/store/postgres/connection.ts";
-import { CAN_FILL_DISK } from "../support/full-disk.ts";
+import { LEASE_MS, Node } from "../chaos/node.ts";
+import { CAN_FILL_DISK, setDiskFull } from "../support/full-disk.ts";
 import { gate } from "../support/gate.ts";
+import { freePort } from "../support/ports.ts";
 import { startPostgres } from "../support/postgres.ts";
 import { movableClock, startServer } from "../support/server.ts";
-import { POSTGRES_URL } from "../support/stores.ts";
-import { artifactText } from "../support/wire.ts";
+import { freshSqlite, POSTGRES_URL } from "../support/stores.ts";
+import { tempDir } from "../support/temp.ts";
+import { artifactText, Wire } from "../support/wire.ts";
 
 const MINUTE = 60_000;
 const RETRYABLE = { data: [{ reason: "UNAVAILABLE" }] };
@@ -103,4 +108,46 @@ test("a task that is claimed just before an outage resumes after it, without los
 
   await wire.until((await wire.start()).id, "COMPLETED");
   expect(failures).toBeGreaterThan(2);
+});
+
+test("an outage that outlasts the stall timeout does not fail a task that is waiting for it to end", async () => {
+  let [isDown, refusals] = [false, 0];
+  const tamper = (adapter) => ({
+    ...adapter,
+    async commit(batch) {
+      if (!isDown) return adapter.commit(batch);
+      isDown = ++refusals < 8;
+      throw new ProtocolError("UNAVAILABLE", "The store is unavailable");
+    },
+  });
+  const run = (task) => task.step("work", () => (isDown = true));
+  const { wire } = await startServer({ run, stallTimeout: 1000 }, { tamper });
+
+  const { id } = await wire.start();
+  await expect.poll(() => refusals).toBe(8);
+  await wire.until(id, "COMPLETED");
+});
+
+test.skipIf(!CAN_FILL_DISK)("a server whose log is on the full disk too carries on", async () => {
+  const [log, port] = [join(tempDir(), "log"), await freePort()];
+  const node = new Node({ port, store: freshSqlite(), journal: [], log });
+  onTestFinished(() => node.stop());
+  await node.start();
+  const send = () => new Wire(node.url).send([{ data: { stages: [] } }]);
+  const logged = () => readFileSync(log, "utf8");
+  await new Wire(node.url).start([
+    { data: { stages: [[{ kind: "step", name: "a", ms: 60_000 }]] } },
+  ]);
+
+  await setDiskFull(node.pid, true);
+  // Until a renewal has failed, and been logged.
+  for (const until = Date.now() + LEASE_MS; Date.now() < until; )
+    await expect(send()).rejects.toMatchObject(RETRYABLE);
+  await setDiskFull(node.pid, false);
+
+  expect((await send()).status.state).toBe("TASK_STATE_COMPLETED");
+  // A task with no stages to read throws, which is logged behind the lines that waited.
+  await new Wire(node.url).send("go");
+  await expect.poll(logged).toContain("the agent threw");
+  expect(node.deaths).toEqual([]);
 });
