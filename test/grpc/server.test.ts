@@ -78,6 +78,13 @@ test("errors carry their reason, task and field", async () => {
   }
 });
 
+test("a call may have a deadline that is a month away", async () => {
+  const { grpc } = await start();
+  const deadline = Date.now() + 30 * 24 * 60 * 60 * 1000;
+  const { error, result } = await grpc.call("SendMessage", hello(), {}, { deadline });
+  expect(error ?? result.task.status.state).toBe("TASK_STATE_COMPLETED");
+});
+
 describe("content", () => {
   test("values that protobuf could lose come back as they were sent", async () => {
     const { grpc, wire } = await start(() => "done");

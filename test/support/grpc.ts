@@ -19,14 +19,21 @@ export function grpcCaller({ grpcPort }, headers = {}, channelOptions = {}) {
   onTestFinished(() => client.close());
 
   /** The library's own stream of responses, for any method. */
-  function open(method, params = {}, more = {}) {
+  function open(method, params = {}, more = {}, options = {}) {
     const { path, request, response } = RPCS[method];
     const metadata = new Metadata();
     for (const [name, value] of Object.entries({ "a2a-version": "1.0", ...headers, ...more })) {
       if (value !== undefined) metadata.set(name, value);
     }
     const bytes = Buffer.isBuffer(params) ? params : request.encode(JSON.stringify(params));
-    const stream = client.makeServerStreamRequest(path, asIs, response.decode, bytes, metadata);
+    const stream = client.makeServerStreamRequest(
+      path,
+      asIs,
+      response.decode,
+      bytes,
+      metadata,
+      options,
+    );
     return stream.on("error", () => {});
   }
 
@@ -34,9 +41,9 @@ export function grpcCaller({ grpcPort }, headers = {}, channelOptions = {}) {
    * Any method, to its end: `{ result, events, headers, error }`. `result` is the first response.
    * `error` has `status` (as in "NOT_FOUND"), `message`, `reason`, `field`, `taskId`, `retryAfter`.
    */
-  async function call(method, params, more) {
+  async function call(method, params, more, options) {
     const answer = { events: [], headers: {} };
-    const stream = open(method, params, more)
+    const stream = open(method, params, more, options)
       .on("metadata", (metadata) => (answer.headers = metadata.getMap()))
       .on("data", (event) => answer.events.push(event));
     const { code, details, metadata } = await new Promise((end) => stream.on("status", end));

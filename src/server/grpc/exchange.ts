@@ -63,12 +63,12 @@ export class Exchange {
     const hostname = AUTHORITY.exec(headers.host ?? "")?.[1]?.toLowerCase() ?? "";
     const isExposed = this.#isExposed(headers, hostname);
     return {
-      ...askedIn(headers),
       principal: await this.#parts.auth.identify({ headers, isExposed }),
       baseUrl: this.#baseUrl(hostname),
       activate: (extensions) => wire.replyHeaders.add("a2a-extensions", extensions.join()),
       onDelivered: (callback) => wire.onDelivered(callback),
       onClose: (callback) => wire.onClose(callback),
+      ...askedIn(headers),
     };
   }
 

@@ -24,6 +24,9 @@ export class Wire {
 
   constructor(call: ServerInterceptingCallInterface) {
     this.#call = call;
+    // The library holds a deadline in 32 bits, so one that is 25 days away has already passed.
+    // A caller keeps its own deadline, and cancels the call then.
+    clearTimeout((call as { deadlineTimer?: NodeJS.Timeout }).deadlineTimer);
     this.headers = new Promise((resolve) =>
       call.start({
         onReceiveMetadata: (metadata) => resolve(headersOf(metadata, call.getHost())),
@@ -120,5 +123,5 @@ function headersOf(metadata: Metadata, host: string): Headers {
     name,
     values.map((value) => value.toString("base64")).join(", "),
   ]);
-  return { ...Object.fromEntries(entries), host };
+  return Object.fromEntries([...entries, ["host", host]]);
 }
