@@ -90,7 +90,8 @@ function isSameBinding(one: string, other: string): boolean {
 
 /** A gRPC address, which is a host and a port, stays as it is. */
 function absolute(url: string, cardUrl: string): string | undefined {
-  if (/^[^/]+:\d+$/.test(url)) return url;
+  // A backslash ends a URL's host, so the host that was checked would not be the one called.
+  if (/^[^/]+:\d+$/.test(url)) return url.replaceAll("\\", "%5C");
   const whole = url && URL.canParse(url, cardUrl) ? new URL(url, cardUrl).href : "";
   return /^(https?|grpcs?):/.test(whole) ? whole : undefined;
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { createServer as createHttp2Server } from "node:http2";
 import { buffer } from "node:stream/consumers";
-import { connect } from "longhaul/client";
+import { connect, grpcBinding } from "longhaul/client";
 import { describe, expect, test } from "vitest";
 import { operatorOf } from "../operator/scene.ts";
 import { startCuttingProxy } from "../support/cutting-proxy.ts";
@@ -180,6 +180,15 @@ describe("against the official SDK's gRPC server", () => {
     expect(JSON.stringify(await api.get(`connections/${name}/tasks`))).toContain(id);
   });
 
+  test("a task delegates to it, and passes its question on", async () => {
+    const to = (await startAgent()).url;
+    const { wire } = await startServer(
+      async (task) => (await task.delegate("job", { to, message: "go" })).text,
+    );
+    const { handle } = await converse(wire.url);
+    expect((await handle.result()).text).toBe("this done");
+  });
+
   test("the gateway serves it over HTTP", async () => {
     const { server } = await startServer([], { gateway: { to: [(await startAgent()).url] } });
     const { handle } = await converse(server.url);
@@ -230,6 +239,14 @@ describe("failures", () => {
     expect(await refusal("http://127.0.0.1")).toEqual([0, "Bearer [redacted] is refused"]);
     expect(await refusal("http://localhost")).toEqual([1, "undefined is refused"]);
     expect(calls).toHaveLength(2);
+  });
+
+  test("a remote card cannot hide a loopback address behind a backslash", async () => {
+    const { calls, address } = await startBareServer(() => ({ "grpc-status": 5 }));
+    const bindings = [grpcBinding({ anyHost: true })];
+    const connecting = connectAt(`agent.test\\@${address}`, { bindings }, "https://agent.test");
+    const error = await failure(connecting.then((agent) => agent.getTask("t")));
+    expect([error.code, calls.length]).toEqual(["MISADDRESSED_INTERFACE", 0]);
   });
 
   test("a card cannot lead round the caller's own fetch to another host", async () => {
