@@ -1,5 +1,5 @@
 import { ProtocolError } from "./errors.ts";
-import { isRecord } from "./spelling.ts";
+import type { Metadata } from "./types.ts";
 
 /** Parses JSON, refusing deep nesting before any of it is built. */
 export function parseJson(text: string, maxDepth: number): unknown {
@@ -42,10 +42,18 @@ function closingQuote(json: string, opening: number): number {
 
 /** JSON in which equal values are equal text, whatever order their keys came in. */
 export function canonicalJson(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonicalJson).join()}]`;
-  if (!isRecord(value)) return JSON.stringify(value ?? null);
+  if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
 
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
-  return `{${members.join()}}`;
+  // Not `join`, which would copy a large file again at each level above it.
+  let json = "";
+  if (Array.isArray(value)) {
+    for (const item of value) json += `${json && ","}${canonicalJson(item)}`;
+    return `[${json}]`;
+  }
+  for (const key of Object.keys(value).sort()) {
+    const member = (value as Metadata)[key];
+    if (member !== undefined)
+      json += `${json && ","}${JSON.stringify(key)}:${canonicalJson(member)}`;
+  }
+  return `{${json}}`;
 }

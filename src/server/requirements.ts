@@ -3,7 +3,7 @@
 import type { AgentSettings } from "../agent/define.ts";
 import { PROTOCOL_VERSION } from "../protocol/card.ts";
 import { ProtocolError } from "../protocol/errors.ts";
-import type { Message } from "../protocol/types.ts";
+import type { Message, Part } from "../protocol/types.ts";
 import { exceeds, type Limits, nameLimit } from "../tasks/limits.ts";
 
 /** Only major and minor count, and no version at all means 0.3 (§3.6). */
@@ -38,7 +38,11 @@ export function activeExtensions(agent: AgentSettings, requested: readonly strin
 
 /** A message is stored, and streamed, inside one event. */
 export function requireSize(limits: Limits, message: Message): void {
-  if (!exceeds(JSON.stringify(message), limits.eventBytes)) return;
+  // Base64 takes a byte a character, so files need not be serialised to be measured.
+  const fileBytes = message.parts.reduce((sum, { raw }) => sum + (raw?.length ?? 0), 0);
+  const withoutBytes = (part: Part): Part => (part.raw ? { ...part, raw: "" } : part);
+  const rest = fileBytes > 0 ? { ...message, parts: message.parts.map(withoutBytes) } : message;
+  if (!exceeds(JSON.stringify(rest), limits.eventBytes - fileBytes)) return;
   const problem = `The message is over ${nameLimit(limits, "eventBytes")}`;
   throw new ProtocolError("TOO_LARGE", problem, { field: "message" });
 }
