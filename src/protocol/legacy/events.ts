@@ -1,4 +1,7 @@
-/** Tasks, messages and their updates, to and from A2A 0.3. */
+/**
+ * Tasks, messages and their updates, to and from A2A 0.3. Fields are written out, because V8 is
+ * many times slower to build an object that has a field after a spread.
+ */
 
 import { isRecord } from "../spelling.ts";
 import type {
@@ -41,19 +44,31 @@ export function writeState(state: TaskState, dialect: Dialect): string {
 
 export function writeMessage(message: Message, dialect: Dialect): Metadata {
   const { messageId, contextId, taskId, role, metadata, extensions, referenceTaskIds } = message;
-  const shared = { messageId, contextId, taskId, metadata, extensions };
   const parts = message.parts.map((part) => writePart(part, dialect));
   // The protobuf Message has no referenceTaskIds, and Python's reader refuses an unknown field.
-  if (dialect === "proto") return { ...shared, role, content: parts };
+  if (dialect === "proto")
+    return { messageId, contextId, taskId, metadata, extensions, role, content: parts };
 
   const word = role === "ROLE_USER" ? "user" : "agent";
-  return { kind: "message", ...shared, role: word, parts, referenceTaskIds };
+  return {
+    kind: "message",
+    messageId,
+    contextId,
+    taskId,
+    metadata,
+    extensions,
+    role: word,
+    parts,
+    referenceTaskIds,
+  };
 }
 
 export function writeTask(task: Task, dialect: Dialect): Metadata {
   return {
     kind: dialect === "schema" ? "task" : undefined,
-    ...task,
+    id: task.id,
+    contextId: task.contextId,
+    metadata: task.metadata,
     status: writeStatus(task.status, dialect),
     artifacts: task.artifacts?.map((artifact) => writeArtifact(artifact, dialect)),
     history: task.history?.map((message) => writeMessage(message, dialect)),
@@ -64,15 +79,18 @@ export function writeTask(task: Task, dialect: Dialect): Metadata {
 export function writeEvent(event: StreamResponse, dialect: Dialect, final: boolean): Metadata {
   const isProto = dialect === "proto";
   if ("artifactUpdate" in event) {
+    const { taskId, contextId, append, lastChunk, metadata } = event.artifactUpdate;
     const artifact = writeArtifact(event.artifactUpdate.artifact, dialect);
-    return isProto
-      ? { artifactUpdate: { ...event.artifactUpdate, artifact } }
-      : { kind: "artifact-update", ...event.artifactUpdate, artifact };
+    const kind = isProto ? undefined : "artifact-update";
+    const artifactUpdate = { kind, taskId, contextId, artifact, append, lastChunk, metadata };
+    return isProto ? { artifactUpdate } : artifactUpdate;
   }
   if ("statusUpdate" in event) {
+    const { taskId, contextId, metadata } = event.statusUpdate;
     const status = writeStatus(event.statusUpdate.status, dialect);
-    const statusUpdate = { ...event.statusUpdate, status, final };
-    return isProto ? { statusUpdate } : { kind: "status-update", ...statusUpdate };
+    const kind = isProto ? undefined : "status-update";
+    const statusUpdate = { kind, taskId, contextId, status, final, metadata };
+    return isProto ? { statusUpdate } : statusUpdate;
   }
   if ("task" in event) {
     const task = writeTask(event.task, dialect);
@@ -114,5 +132,7 @@ function writeStatus({ state, message, timestamp }: TaskStatus, dialect: Dialect
 }
 
 function writeArtifact(artifact: Artifact, dialect: Dialect): Metadata {
-  return { ...artifact, parts: artifact.parts.map((part) => writePart(part, dialect)) };
+  const { artifactId, name, description, metadata, extensions } = artifact;
+  const parts = artifact.parts.map((part) => writePart(part, dialect));
+  return { artifactId, name, description, parts, metadata, extensions };
 }

@@ -1,5 +1,6 @@
 /** Sends and push configurations, to and from A2A 0.3. */
 
+import { z } from "zod";
 import { invalidField } from "../errors.ts";
 import { flag, isRecord, read, strings, wireObject } from "../spelling.ts";
 import type { Metadata, SendMessageRequest, TaskPushNotificationConfig } from "../types.ts";
@@ -8,8 +9,16 @@ import type { Dialect } from "./version.ts";
 
 const PART_KINDS: readonly unknown[] = ["text", "file", "data"];
 
+const unchecked: z.ZodOptional<z.ZodUnknown> = z.unknown().optional();
+
 const sendFields = wireObject({
-  configuration: wireObject({ blocking: flag.optional() }).optional(),
+  configuration: wireObject({
+    blocking: flag.optional(),
+    acceptedOutputModes: unchecked,
+    historyLength: unchecked,
+    pushNotificationConfig: unchecked,
+    pushNotification: unchecked,
+  }).optional(),
 });
 
 /** Where a send's configuration holds its webhook. */
@@ -35,17 +44,14 @@ export function readSend(params: Metadata, dialect: Dialect): Metadata {
   // A send blocks unless it says otherwise, but protobuf says `false` by leaving the field out.
   const blocking = configuration?.blocking ?? !(dialect === "proto" && configuration);
 
-  const given: Metadata = Object(params.configuration);
-  const webhook =
-    given.pushNotificationConfig ??
-    given.pushNotification ??
-    given.push_notification_config ??
-    given.push_notification;
+  const webhook = configuration?.pushNotificationConfig ?? configuration?.pushNotification;
   return {
-    ...params,
+    tenant: params.tenant,
+    metadata: params.metadata,
     message: readObject(params.message, dialect),
     configuration: {
-      ...given,
+      acceptedOutputModes: configuration?.acceptedOutputModes,
+      historyLength: configuration?.historyLength,
       returnImmediately: !blocking,
       taskPushNotificationConfig: readWebhook(webhook, "configuration.taskPushNotificationConfig."),
     },
@@ -67,7 +73,8 @@ export function readPushConfig(input: unknown): Metadata {
   const webhook = readWebhook(config.pushNotificationConfig ?? config.push_notification_config, "");
   if (!isRecord(webhook)) throw invalidField("pushNotificationConfig", "must be an object");
 
-  const [, taskId, id] = /^tasks\/([^/]+)\/[^/]+\/(.*)$/.exec(`${config.name}`) ?? [];
+  const name = typeof config.name === "string" ? config.name : "";
+  const [, taskId, id] = /^tasks\/([^/]+)\/[^/]+\/(.*)$/.exec(name) ?? [];
   return {
     ...webhook,
     taskId: outer.taskId ?? outer.task_id ?? taskId,

@@ -22,21 +22,26 @@ export class LegacyStream {
   /** As many events as are ready; undefined after the last. */
   async next(): Promise<WireEvent[] | undefined> {
     const events = this.hasEnded ? undefined : await this.#source.next();
-    return events?.flatMap((event) => (this.hasEnded ? [] : this.#translate(event)));
+    if (!events) return undefined;
+
+    const translated: WireEvent[] = [];
+    for (const { json, generation, state } of events) {
+      this.hasEnded = state !== undefined && endsSend(state);
+      const event = JSON.parse(json) as StreamResponse;
+      translated.push(this.#write(event, generation));
+      if (!this.hasEnded) continue;
+
+      // A Task cannot say that it is the last.
+      if ("task" in event) {
+        const { id: taskId, contextId, status } = event.task;
+        translated.push(this.#write({ statusUpdate: { taskId, contextId, status } }, generation));
+      }
+      break;
+    }
+    return translated;
   }
 
-  #translate({ json, generation, state }: WireEvent): WireEvent[] {
-    this.hasEnded = state !== undefined && endsSend(state);
-    const event = JSON.parse(json) as StreamResponse;
-    const events = [event];
-    // A Task cannot say that it is the last.
-    if (this.hasEnded && "task" in event) {
-      const { id: taskId, contextId, status } = event.task;
-      events.push({ statusUpdate: { taskId, contextId, status } });
-    }
-    return events.map((each) => ({
-      json: JSON.stringify(writeEvent(each, this.#dialect, this.hasEnded)),
-      generation,
-    }));
+  #write(event: StreamResponse, generation: number | undefined): WireEvent {
+    return { json: JSON.stringify(writeEvent(event, this.#dialect, this.hasEnded)), generation };
   }
 }
