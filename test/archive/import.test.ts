@@ -2,48 +2,16 @@
 
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { exportToFile } from "../../src/archive/export.ts";
-import { Checksum } from "../../src/archive/format.ts";
-import { importStore } from "../../src/archive/import.ts";
-import { ExportReader } from "../../src/archive/reader.ts";
 import { explain } from "../../src/protocol/errors.ts";
-import { parseLocation } from "../../src/store/location.ts";
 import { behindPgBouncer } from "../support/pgbouncer.ts";
 import { spawnCli } from "../support/process.ts";
 import { startServer } from "../support/server.ts";
 import { freshPostgres, freshSqlite, TEST_SECRET } from "../support/stores.ts";
 import { refusal } from "../support/wire.ts";
+import { importChunks, importLines, rewritten, withExport } from "./exports.ts";
 import { NO_SECRET, pathOf, rowsOf, STORES, scene, withTables } from "./scene.ts";
-
-/** A user with `all.jsonl`, the export of a store that has two tasks. */
-async function withExport() {
-  const user = scene();
-  const { server, wire, store } = await startServer(() => "é 語 🚚");
-  for (const text of ["one", "two"]) await wire.send(text);
-  await server.close();
-  await exportToFile(parseLocation(store), user.file("all.jsonl"));
-  const text = readFileSync(user.file("all.jsonl"), "utf8");
-  return { user, store, text, lines: text.trimEnd().split("\n") };
-}
-
-function importChunks(chunks, store) {
-  const reader = new ExportReader(Readable.from(chunks, { objectMode: false }), "the file");
-  return importStore(reader, parseLocation(store), { secret: TEST_SECRET });
-}
-
-const importLines = (lines, store) => importChunks([lines.join("\n")], store);
-
-/** An export that was edited by a program which knows the checksum. */
-function rewritten(lines, place, change) {
-  const checksum = new Checksum();
-  return lines.map((line, index) => {
-    const { crc: _, ...entry } = JSON.parse(line);
-    return checksum.lineOf(index === place ? change(entry) : entry).trim();
-  });
-}
 
 /** A store that a server has started on, with a key of its own, and that was never used. */
 async function unusedStore(store) {

@@ -1,15 +1,28 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { pushConfig, sendMessageRequest } from "../requests.ts";
-import * as responses from "../responses.ts";
-import { read } from "../spelling.ts";
-import { TASK_STATES } from "../states.ts";
-import { legacyDepartures } from "./departures.ts";
-import { readEvent, writeEvent } from "./events.ts";
-import { readPushConfig, readSend, writePushConfig, writeSend } from "./requests.ts";
-import { readRequirements, readSchemes, writeRequirements, writeSchemes } from "./security.ts";
+import { RPCS } from "../../src/client/grpc/codec.ts";
+import { canonicalJson } from "../../src/protocol/json.ts";
+import { legacyDepartures } from "../../src/protocol/legacy/departures.ts";
+import { readEvent, writeEvent } from "../../src/protocol/legacy/events.ts";
+import {
+  readPushConfig,
+  readSend,
+  writePushConfig,
+  writeSend,
+} from "../../src/protocol/legacy/requests.ts";
+import {
+  readRequirements,
+  readSchemes,
+  writeRequirements,
+  writeSchemes,
+} from "../../src/protocol/legacy/security.ts";
+import { pushConfig, sendMessageRequest } from "../../src/protocol/requests.ts";
+import * as responses from "../../src/protocol/responses.ts";
+import { read } from "../../src/protocol/spelling.ts";
+import { TASK_STATES } from "../../src/protocol/states.ts";
+import { runs } from "./mutation.ts";
 
-const RUNS = { seed: 3, numRuns: 300 };
+const RUNS = runs(300);
 const sent = (value) => JSON.parse(JSON.stringify(value));
 const some = (required, optional) =>
   fc.record({ ...required, ...optional }, { requiredKeys: Object.keys(required) });
@@ -32,7 +45,7 @@ const file = { filename: id, mediaType: id, metadata };
 const parts = list(
   fc.oneof(
     some({ text: fc.string({ unit: "grapheme" }) }, { metadata }),
-    some({ raw: fc.base64String() }, file),
+    some({ raw: fc.uint8Array().map((bytes) => Buffer.from(bytes).toString("base64")) }, file),
     some({ url: id }, file),
     some({ data: value }, { metadata }),
   ),
@@ -40,7 +53,7 @@ const parts = list(
 
 const webhook = { id, token: id, authentication: some({ scheme: id }, { credentials: id }) };
 
-describe.each(["schema", "proto"])("in the %s spelling of 0.3", (dialect) => {
+function shapes(parts, metadata, hasReferences) {
   const messageFrom = (...roles) =>
     some(
       { messageId: id, role: fc.constantFrom(...roles), parts },
@@ -49,7 +62,7 @@ describe.each(["schema", "proto"])("in the %s spelling of 0.3", (dialect) => {
         contextId: id,
         metadata,
         extensions: list(id),
-        ...(dialect === "schema" && { referenceTaskIds: list(id) }),
+        ...(hasReferences && { referenceTaskIds: list(id) }),
       },
     );
   const message = messageFrom("ROLE_USER", "ROLE_AGENT");
@@ -75,6 +88,38 @@ describe.each(["schema", "proto"])("in the %s spelling of 0.3", (dialect) => {
       ),
     }),
   );
+
+  return { messageFrom, event };
+}
+
+test("every event is read back from protobuf as it was", () => {
+  const text = fc.oneof(
+    fc.string({ unit: "binary", maxLength: 4 }),
+    fc.constantFrom("__proto__", "a__proto__", "fields", "$case", "toJSON", "constructor"),
+  );
+  const { json } = fc.letrec((tie) => ({
+    json: fc.oneof(
+      { maxDepth: 2 },
+      fc.jsonValue({ maxDepth: 0 }),
+      text,
+      fc.array(tie("json"), { maxLength: 2 }),
+      fc.dictionary(fc.oneof(key, text), tie("json"), { maxKeys: 2 }),
+    ),
+  }));
+  const anyMetadata = fc.dictionary(fc.oneof(key, text), json, { maxKeys: 2 });
+  const anyParts = fc.oneof(parts, list(some({ data: json }, file)), list(some({ text }, file)));
+  const { encode, decode } = RPCS.SendStreamingMessage.response;
+  // Protobuf leaves out a flag that is false.
+  const plain = (event) =>
+    canonicalJson(responses.readEvent(event)).replace(/"(append|lastChunk)":false,/g, "");
+  const holds = (event) => {
+    expect(plain(decode(encode(JSON.stringify(event))))).toBe(plain(event));
+  };
+  fc.assert(fc.property(shapes(anyParts, anyMetadata, true).event, holds), RUNS);
+});
+
+describe.each(["schema", "proto"])("in the %s spelling of 0.3", (dialect) => {
+  const { messageFrom, event } = shapes(parts, metadata, dialect === "schema");
 
   test("every event is valid, and is read back as it was", () => {
     const holds = (event, final) => {
@@ -126,6 +171,11 @@ describe.each(["schema", "proto"])("in the %s spelling of 0.3", (dialect) => {
     );
     fc.assert(fc.property(some({}, { message: value, configuration }), holds), RUNS);
   });
+});
+
+test("a push configuration's name is passed over if it is not text", () => {
+  const given = { name: { toString: null }, pushNotificationConfig: { url: "u" } };
+  expect(readPushConfig(given)).toEqual({ url: "u" });
 });
 
 test("a card's security is read back as it was", () => {
