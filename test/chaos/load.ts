@@ -3,7 +3,8 @@ import { planJob } from "./plan.ts";
 import { runJob } from "./workload.ts";
 
 /** On a machine that cannot keep up, the load backs off. */
-const MAX_OPEN_SECONDS = 10;
+const MAX_OPEN_JOBS = 20;
+const MAX_OPEN_SECONDS = 5;
 const CATCH_UP_MS = 10_000;
 
 /** The jobs of one deployment: a steady flow, and more where a fault is about to strike. */
@@ -23,7 +24,7 @@ export class Load {
   }
 
   get #isBehind() {
-    return this.#open.size >= MAX_OPEN_SECONDS * this.#settings.rate;
+    return this.#open.size >= MAX_OPEN_JOBS + MAX_OPEN_SECONDS * this.#settings.rate;
   }
 
   send(count, firstNode) {

@@ -20,7 +20,8 @@ const command = new Command("npm run chaos --")
   .option("--seed <text>", "fixes the jobs and the faults (default: a random one)")
   .option("--faults <number>", "how many faults to cause in all", count, 100)
   .option("--deployments <number>", "how many run side by side", count, 4)
-  .option("--rate <number>", "jobs a second for each, beside those that faults bring", count, 2)
+  .option("--rate <number>", "jobs a second for each, beside those that faults bring", count, 1)
+  .option("--rest <ms>", "the mean pause between the faults of each", count, 1400)
   .option("--patience <seconds>", "how long tasks have to end after the last fault", count, 120)
   .addOption(new Option("--store <name>", "use only this store").choices(STORES))
   .addOption(new Option("--kinds <names...>", "cause only these").choices(Object.keys(FAULTS)))
@@ -30,6 +31,7 @@ const {
   faults,
   deployments,
   rate,
+  rest,
   patience,
   ...only
 } = command.opts();
@@ -48,6 +50,7 @@ const runs = several(deployments, (index) => {
   const store = stores[index % stores.length];
   return runChaos({
     ...{ store, rate, seed: `${seed} ${index}`, kinds: kindsOn(store), signal: interrupt.signal },
+    restMs: rest,
     patienceMs: patience * 1000,
     faults: Math.floor((faults + index) / deployments),
     onStruck: () => ++struck % 50 === 0 && console.log(`            ${struck} faults so far`),

@@ -17,6 +17,8 @@ export async function runChaos({
   faults,
   /** Jobs a second, beside those that each fault brings. */
   rate,
+  /** The mean pause between faults. */
+  restMs = 500,
   kinds = kindsFor(store),
   /** How long tasks have to end, once the faults are over. */
   patienceMs = 120_000,
@@ -37,7 +39,7 @@ export async function runChaos({
     const load = new Load({ seed, rate, urls: deployment.urls, webhooks });
     load.flow(over.signal);
     await strike(deployment, load, {
-      ...{ seed, count: faults, kinds, signal },
+      ...{ seed, count: faults, kinds, restMs, signal },
       onStruck: (fault) => onStruck(struck.push(fault)),
     });
     over.abort();

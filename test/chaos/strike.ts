@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { FAULTS } from "./faults.ts";
-import { LEASE_MS } from "./node.ts";
 import { randomOf } from "./random.ts";
 
 /** Jobs that are sent to a node just before it is struck. */
@@ -11,7 +10,8 @@ const AIM_MS = 5000;
  * Causes `count` faults, now and then two at once, and calls `onStruck` after each. The kinds are
  * dealt like cards, so that even a short run has them all.
  */
-export async function strike(deployment, load, { seed, count, kinds, signal, onStruck }) {
+export async function strike(deployment, load, plan) {
+  const { seed, count, kinds, restMs, signal, onStruck } = plan;
   const { nodes } = deployment;
   const deck = [];
   for (let deal = 0; deck.length < count; deal++)
@@ -30,7 +30,7 @@ export async function strike(deployment, load, { seed, count, kinds, signal, onS
     const random = randomOf(seed, "round", deck.length);
     const round = deck.splice(0, random.chance(0.4) && canOverlap(deck, nodes) ? 2 : 1);
     await load.caughtUp();
-    await sleep(random.between(LEASE_MS / 4, LEASE_MS));
+    await sleep(random.between(restMs / 2, 1.5 * restMs));
 
     const spared = random.shuffled(nodes);
     // An upgrade has the first choice, or the oldest release could be passed over for good.
