@@ -49,7 +49,8 @@ export class Link {
       near.push(null);
     });
     this.#connections.add(far);
-    this.#server.emit("connection", far);
+    // The server times silence on a socket. Nobody at this end falls silent.
+    this.#server.emit("connection", Object.assign(far, { setTimeout: () => far }));
     return near;
   }
 }
