@@ -9,6 +9,7 @@ import { metadata } from "../protocol/spelling.ts";
 import type { Usage } from "../protocol/usage.ts";
 import type { Question } from "./effects.ts";
 import { AgentError } from "./errors.ts";
+import { intended } from "./misspelling.ts";
 import type { ArtifactOptions } from "./task.ts";
 
 export const duration: z.ZodType<number, Duration> = z
@@ -95,7 +96,27 @@ export function check<T>(schema: z.ZodType<T>, value: unknown, where: string): T
   const result = schema.safeParse(value);
   if (result.success) return result.data;
 
-  const [{ path, message }] = result.error.issues as [z.core.$ZodIssue];
+  const { path, message } = firstProblem(schema, value) as z.core.$ZodIssue;
   const subject = path.length > 0 ? `"${z.core.toDotPath(path)}"` : "argument";
   throw new AgentError("INVALID_OPTION", `Invalid ${subject} for ${where}`, message);
+}
+
+/** A misspelt name comes first, because it is often why another option is missing. */
+export function firstProblem(
+  schema: z.ZodType,
+  value: unknown,
+  matters: (issue: z.core.$ZodIssue) => boolean = () => true,
+): z.core.$ZodIssue | undefined {
+  const { error } = schema.safeParse(value, { error: misspelling, reportInput: true });
+  const issues = error?.issues.filter(matters) ?? [];
+  return issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+}
+
+function misspelling(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code !== "unrecognized_keys") return undefined;
+  const [typed] = issue.keys as [string];
+  const known = Object.keys((issue.inst as z.ZodObject).shape);
+  const meant = intended(typed, known);
+  const advice = meant ? `Did you mean "${meant}"?` : `The options are ${known.join(", ")}`;
+  return `There is no option "${typed}". ${advice}`;
 }
