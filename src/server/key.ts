@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
+import { readKeyFile } from "../archive/key.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { StoreLocation } from "../store/location.ts";
 import type { Store } from "../store/store.ts";
@@ -15,8 +16,7 @@ export function findSecret(location: StoreLocation, given?: string): string | un
   const secret = (given ?? process.env.LONGHAUL_SECRET)?.trim();
   if (secret || location.kind !== "sqlite") return secret || undefined;
 
-  const file = keyFileOf(location.path);
-  return (existsSync(file) && readFileSync(file, "utf8").trim()) || undefined;
+  return readKeyFile(keyFileOf(location.path)) || undefined;
 }
 
 export async function openVault(
