@@ -13,8 +13,14 @@ const project = (name: string, include: string[], env = {}) => ({
   test: {
     name,
     include,
-    // The command line words its hints by these, which `npm test` would pass on to it.
-    env: { INIT_CWD: "", npm_command: "", ...env },
+    env: {
+      // The command line words its hints by these, which `npm test` would pass on to it.
+      INIT_CWD: "",
+      npm_command: "",
+      // What it compiles for a test stays out of the home folder.
+      XDG_CACHE_HOME: fileURLToPath(new URL("node_modules/.cache", import.meta.url)),
+      ...env,
+    },
     // Generous, because they only bound a failure: no test waits for them to pass.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -11,7 +11,11 @@ export function withVersion(command: Command): Command {
 
 /** A whole command line. Each word stays one word, whoever chose it. */
 export function commandLine(...words: string[]): string {
-  return [...programWords(), ...words].map(quoted).join(" ");
+  return shellLine(...programWords(), ...words);
+}
+
+export function shellLine(...words: string[]): string {
+  return words.map(quoted).join(" ");
 }
 
 /** How to run this copy again. In a clone, `longhaul` is on nobody's PATH. */

@@ -7,6 +7,7 @@ import { type Agent, defineAgent } from "../agent/define.ts";
 import { explain, LonghaulError } from "../protocol/errors.ts";
 import { isRecord } from "../protocol/spelling.ts";
 import type { Config } from "../server/options.ts";
+import { compileCache } from "./compile-cache.ts";
 
 const CONFIG_FILES: readonly string[] = ["ts", "js", "mjs"].map(
   (type) => `longhaul.config.${type}`,
@@ -26,7 +27,7 @@ export class Loader {
     this.#jiti = createJiti(import.meta.url, {
       alias: entryPoints(),
       interopDefault: false,
-      fsCache: false,
+      fsCache: compileCache(process.env),
       sourceMaps: true,
     });
   }

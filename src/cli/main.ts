@@ -6,8 +6,9 @@ import { isUsageError, problemIn, refuseUsage } from "./session/failure.ts";
 
 type Commands = Readonly<Record<string, () => Promise<(program: Command) => void>>>;
 
-/** These run a server or work on its store. Any failure of theirs is one line, and exit code 1. */
+/** These set up or run a server, or work on its store. Any failure of theirs is one line, and exit code 1. */
 const SERVER_COMMANDS: Commands = {
+  init: async () => (await import("./init/init.ts")).addInit,
   serve: async () => (await import("./serve.ts")).addServe,
   gateway: async () => (await import("./gateway.ts")).addGateway,
   inspect: async () => (await import("./inspect.ts")).addInspect,

@@ -1,10 +1,7 @@
 /** What `serve`, `gateway` and `inspect` share: the flags of a server, and running one until it is stopped. */
 
-import { readFile } from "node:fs/promises";
 import type { Command } from "commander";
-import { LonghaulError } from "../protocol/errors.ts";
 import type { Config } from "../server/options.ts";
-import { banner } from "./banner.ts";
 
 export type ServerFlags = Pick<
   Config,
@@ -50,52 +47,24 @@ export function withServerFlags(
       repeatable,
     )
     .option("--log <level>", "debug, info, warn, error or silent (default: info)")
-    .option("--config <file>", "options file (default: longhaul.config.ts, if there is one)");
+    .option("--config <file>", "options file (default: longhaul.config.ts, if there is one)")
+    .addHelpText(
+      "after",
+      "\nEach option is also a variable, such as LONGHAUL_PORT or LONGHAUL_LIMITS_BACKLOG.\n" +
+        "A flag wins over a variable, and a variable over the options file.",
+    );
 }
 
-/** `more` is given the config file's options, and gives those that the command adds. */
+/** `more` is as for `gatherOptions`. */
 export async function runServer(
   files: string[],
-  { config: configFile, retain, allowWebhook, grpcCert, grpcKey, ...flags }: ServerFlags,
+  flags: ServerFlags,
   more?: (config: Config) => Config,
 ): Promise<void> {
   // Loaded here, so that no other command pays for the server.
-  const { Loader } = await import("./load.ts");
-  const { serve } = await import("../server/serve.ts");
-  const { isLoopback } = await import("../server/http/gate.ts");
-  const { superviseProcess } = await import("./supervise.ts");
+  const { gatherOptions } = await import("./server-options.ts");
+  const { announce, startServer } = await import("./supervise.ts");
 
-  const loader = new Loader();
-  const config = await loader.config(configFile);
-  const agents = [];
-  for (const file of files) agents.push(await loader.agent(file));
-  const options = {
-    ...config,
-    ...flags,
-    ...((grpcCert ?? grpcKey) !== undefined && { grpcTls: await readTls(grpcCert, grpcKey) }),
-    ...(retain !== undefined && { retention: [{ after: retain }] }),
-    ...(allowWebhook && {
-      webhooks: { ...config.webhooks, allow: [...(config.webhooks?.allow ?? []), ...allowWebhook] },
-    }),
-    agents: [...agents, ...(config.agents ?? [])],
-    ...more?.(config),
-  };
-  const server = await serve(options);
-
-  superviseProcess(server);
-  // A deployment's output ends up in its logs, and a token that was chosen is known already.
-  const isDeployed = options.publicUrl !== undefined || !isLoopback(options.host ?? "localhost");
-  const isChosen = Boolean(options.operatorToken ?? process.env.LONGHAUL_OPERATOR_TOKEN);
-  console.log(banner(server, process.stdout.isTTY || !(isDeployed || isChosen)));
-}
-
-async function readTls(cert?: string, key?: string): Promise<Config["grpcTls"]> {
-  const hint = "Give --grpc-cert and --grpc-key together, each the path of a PEM file";
-  if (!cert || !key) throw new LonghaulError("INVALID_OPTION", "TLS needs two files", { hint });
-
-  const read = (path: string): Promise<Buffer> =>
-    readFile(path).catch((cause) => {
-      throw new LonghaulError("INVALID_OPTION", `Cannot read ${path} (${cause.code})`, { hint });
-    });
-  return { cert: await read(cert), key: await read(key) };
+  const options = await gatherOptions(files, flags, more);
+  announce(await startServer(options), options);
 }

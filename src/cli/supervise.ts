@@ -1,9 +1,14 @@
 import { setFlagsFromString } from "node:v8";
+import { isLoopback } from "../server/http/gate.ts";
 import { logThrown } from "../server/logger.ts";
-import type { Server } from "../server/serve.ts";
+import type { Config } from "../server/options.ts";
+import { type Server, serve } from "../server/serve.ts";
+import { banner } from "./banner.ts";
 
-/** Ties the life of this process to the server that it runs. */
-export function superviseProcess(server: Server): void {
+/** Starts a server, and ties the life of this process to it. */
+export async function startServer(options: Config): Promise<Server> {
+  const server = await serve(options);
+
   // Otherwise, where memory is plentiful, V8 lets garbage grow to three times what is in use.
   setFlagsFromString("--heap-growing-percent=60");
 
@@ -18,4 +23,11 @@ export function superviseProcess(server: Server): void {
     // The exit is forced because a step that ignores its abort signal would keep the process alive.
     process.on(signal, () => server.close().then(() => process.exit(0)));
   }
+  return server;
+}
+
+export function announce(server: Server, { publicUrl, host, operatorToken }: Config): void {
+  // A deployment's output ends up in its logs, and a token that was chosen is known already.
+  const isDeployed = publicUrl !== undefined || !isLoopback(host ?? "localhost");
+  console.log(banner(server, process.stdout.isTTY || !(isDeployed || operatorToken)));
 }

@@ -15,7 +15,10 @@ export interface StoreFlags {
 export function storeCommand(program: Command, name: string): Command {
   return program
     .command(name)
-    .option("--store <url>", `the store (default: the options file's, or ${DEFAULT_STORE})`)
+    .option(
+      "--store <url>",
+      `the store (default: LONGHAUL_STORE, the options file's, or ${DEFAULT_STORE})`,
+    )
     .option("--config <file>", "options file (default: longhaul.config.ts, if there is one)");
 }
 
@@ -33,13 +36,17 @@ export async function chosenStore(
 ): Promise<{ location: LastingLocation; secret: string | undefined }> {
   // What an options file prints must not end up in an export.
   globalThis.console = new Console(process.stderr);
+  const { readEnvironment } = await import("./environment.ts");
+  const configFile = flags.config ?? readEnvironment(process.env).configFile;
   const config =
     flags.store === undefined || flags.config
-      ? await new (await import("./load.ts")).Loader().config(flags.config)
+      ? await new (await import("./load.ts")).Loader().config(configFile)
       : {};
+  const { store = config.store, secret } = readEnvironment(process.env).options;
 
-  const location = parseLocation(flags.store ?? config.store ?? DEFAULT_STORE);
-  if (location.kind !== "memory") return { location, secret: config.secret };
+  const location = parseLocation(flags.store ?? store ?? DEFAULT_STORE);
+  // With no secret from here, LONGHAUL_SECRET is used, and named in messages.
+  if (location.kind !== "memory") return { location, secret: secret ? undefined : config.secret };
   throw new LonghaulError("INVALID_STORE", "A store in memory exists only inside its server", {
     hint: "Use --store sqlite:PATH or postgres://…",
   });

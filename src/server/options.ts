@@ -109,7 +109,7 @@ function isLogger(value: unknown): boolean {
   return typeof Object(value).info === "function";
 }
 
-const settingsSchema: z.ZodType<Settings> = z
+export const settingsSchema: z.ZodType<Settings> = z
   .strictObject({
     agents: z.array(z.custom<Agent>()).default([]),
     gateway: gatewayOptions.optional(),

@@ -1,5 +1,14 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import Sqlite from "better-sqlite3";
@@ -95,6 +104,26 @@ describe("agent files", () => {
   });
 });
 
+describe("compiled files", () => {
+  test("are kept for their owner alone, and not taken from a folder that others can write", async () => {
+    const { path } = project();
+    const options = { cwd: path("."), env: { XDG_CACHE_HOME: path("cache") } };
+    const nameServed = async () => {
+      const { stdout } = await (await spawnServer(["agent.ts"], options)).kill();
+      return /\/agents\/(\w+)/.exec(stdout)[1];
+    };
+    expect(await nameServed()).toBe("echo");
+
+    const only = (folder) => join(folder, readdirSync(folder)[0]);
+    const folder = only(path("cache/longhaul"));
+    expect(statSync(folder).mode & 0o777).toBe(0o700);
+    writeFileSync(only(folder), readFileSync(only(folder), "utf8").replace('"echo"', '"kept"'));
+    expect(await nameServed()).toBe("kept");
+    chmodSync(folder, 0o777);
+    expect(await nameServed()).toBe("echo");
+  });
+});
+
 describe("options", () => {
   const config = (fields) => `
     import { defineConfig } from "longhaul";
@@ -115,6 +144,26 @@ describe("options", () => {
     expect(existsSync(path(DATABASE))).toBe(false);
   });
 
+  test("come from the environment before the file, and from flags before both", async () => {
+    const fields = 'store: "sqlite:file.db", limits: { messageParts: 1, jsonDepth: 20 }';
+    const { path } = project({ ...files, "other.ts": config(fields) });
+    const env = {
+      LONGHAUL_CONFIG: "other.ts",
+      LONGHAUL_AGENTS: "agent.ts",
+      LONGHAUL_PORT: "1",
+      LONGHAUL_STORE: "sqlite:variable.db",
+      LONGHAUL_LIMITS_MESSAGE_PARTS: "2",
+    };
+    const { wire, url } = await spawnServer([], { cwd: path("."), env });
+
+    expect(url).not.toMatch(/:1$/);
+    expect(artifactText(await wire.send([{ text: "a" }, { text: "b" }]))).toMatch(/^a\s*b$/);
+    const deep = JSON.parse(`${"[".repeat(30)}${"]".repeat(30)}`);
+    await refusal(wire.send([{ data: deep }]));
+    expect(["file.db", "variable.db"].map((each) => existsSync(path(each)))).toEqual([false, true]);
+    expect((await runCli(["export"], { cwd: path("."), env })).stderr).toContain("Exported 1 task");
+  });
+
   test("come from the file that --config names, which may hold all the agents", async () => {
     const { serve } = project({ ...files, "other.mjs": config('log: "silent"') });
     const { wire, kill } = await serve(["--config", "other.mjs"]);
@@ -127,7 +176,7 @@ describe("options", () => {
     [["agent.ts", "--port", "http"], "", "0 to 65535"],
     [["agent.ts", "--port", ""], "", "0 to 65535"],
     [["agent.ts", "--store", "tasks.db"], "", "sqlite:PATH"],
-    [["agent.ts"], "prot: 80", "prot"],
+    [["agent.ts"], "prot: 80", 'Did you mean "port"?'],
     [["agent.ts"], "agents: {}", '"agents"'],
   ])("%j with the config {%s} are refused", async (args, fields, words) => {
     const { failure } = project({ ...files, "longhaul.config.js": `export default {${fields}}` });

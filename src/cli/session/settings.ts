@@ -6,6 +6,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { parseEnv } from "node:util";
 import type { Command, Option } from "commander";
+import { readSwitch } from "../switch.ts";
 import { readText } from "../user-file.ts";
 import { usageError } from "./failure.ts";
 import { isSameAgent } from "./reference.ts";
@@ -73,8 +74,8 @@ function read(option: Option, text: string, source: string): unknown {
 }
 
 function yesOrNo(text: string): boolean {
-  if (/^\s*(1|true|yes|on)\s*$/i.test(text)) return true;
-  if (/^\s*(0|false|no|off)\s*$/i.test(text)) return false;
+  const isOn = readSwitch(text);
+  if (isOn !== undefined) return isOn;
   throw usageError(`A switch is ${JSON.stringify(text)}`, "Use true or false");
 }
 

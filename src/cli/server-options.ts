@@ -1,0 +1,48 @@
+/** Gathers a server's options. A flag wins over the environment, and that over the options file. */
+
+import { readFile } from "node:fs/promises";
+import { LonghaulError } from "../protocol/errors.ts";
+import type { Config } from "../server/options.ts";
+import { merged, readEnvironment } from "./environment.ts";
+import { Loader } from "./load.ts";
+import type { ServerFlags } from "./server-flags.ts";
+
+/** `more` is given the options of the file and the environment, and gives those that the command adds. */
+export async function gatherOptions(
+  files: string[],
+  { config: configFile, retain, allowWebhook, grpcCert, grpcKey, ...flags }: ServerFlags,
+  more?: (config: Config) => Config,
+): Promise<Config> {
+  const loader = new Loader();
+  const fromFile = await loader.config(configFile ?? readEnvironment(process.env).configFile);
+  // Read again, because the options file may have loaded a `.env`.
+  const environment = readEnvironment(process.env);
+  const config = merged(fromFile, environment.options);
+
+  const agents = [];
+  for (const file of files.length > 0 ? files : (environment.files ?? [])) {
+    agents.push(await loader.agent(file));
+  }
+  return {
+    ...config,
+    ...flags,
+    ...((grpcCert ?? grpcKey) !== undefined && { grpcTls: await readTls(grpcCert, grpcKey) }),
+    ...(retain !== undefined && { retention: [{ after: retain }] }),
+    ...(allowWebhook && {
+      webhooks: { ...config.webhooks, allow: [...(config.webhooks?.allow ?? []), ...allowWebhook] },
+    }),
+    agents: [...agents, ...(config.agents ?? [])],
+    ...more?.(config),
+  };
+}
+
+async function readTls(cert?: string, key?: string): Promise<Config["grpcTls"]> {
+  const hint = "Give --grpc-cert and --grpc-key together, each the path of a PEM file";
+  if (!cert || !key) throw new LonghaulError("INVALID_OPTION", "TLS needs two files", { hint });
+
+  const read = (path: string): Promise<Buffer> =>
+    readFile(path).catch((cause) => {
+      throw new LonghaulError("INVALID_OPTION", `Cannot read ${path} (${cause.code})`, { hint });
+    });
+  return { cert: await read(cert), key: await read(key) };
+}
