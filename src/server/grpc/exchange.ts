@@ -40,7 +40,9 @@ export class Exchange {
     try {
       // Before the request is read, so that a stranger cannot make the server hold one.
       const call = await this.#callOf(wire);
-      const request = readRequest(rpc, await wire.readRequest(), core.limits);
+      auth.occupancy.enter(call.principal, call.onClose);
+      const bytes = await wire.readRequest((body) => auth.occupancy.meter(call.principal, body));
+      const request = readRequest(rpc, bytes, core.limits);
       const { service, params } = route(services, request);
       const result = await a2aMethod(rpc.name)(service, params, call);
 

@@ -2,10 +2,12 @@ import { once } from "node:events";
 import { type AddressInfo, createServer, type Server as NetServer, type Socket } from "node:net";
 import { createSecureContext } from "node:tls";
 import {
+  logVerbosity,
   Server,
   ServerCredentials,
   ServerInterceptingCall,
   type ServerInterceptor,
+  setLogVerbosity,
 } from "@grpc/grpc-js";
 import { asIs, RPCS, type Rpc } from "../../client/grpc/codec.ts";
 import { type AgentInterface, PROTOCOL_VERSION } from "../../protocol/card.ts";
@@ -66,13 +68,17 @@ export class GrpcListener {
   }
 
   serve(parts: GrpcParts): void {
+    // The library would print any metadata that it cannot read, credentials included.
+    const { GRPC_NODE_VERBOSITY, GRPC_VERBOSITY } = process.env;
+    if (!GRPC_NODE_VERBOSITY && !GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
+
     const exchange = new Exchange(parts, this.#settings);
     const rpcs = new Map(Object.values(RPCS).map((rpc) => [rpc.path, rpc]));
 
     // Calls are served here and never passed on to a handler: only an interceptor can refuse
     // one before reading its request, and write many messages without waiting for each.
     const takeOver: ServerInterceptor = ({ path }, call) => {
-      void exchange.serve(rpcs.get(path) as Rpc, new Wire(call));
+      void exchange.serve(rpcs.get(path) as Rpc, new Wire(call, this.#settings.limits.silenceMs));
       return new ServerInterceptingCall(call, { start() {} });
     };
     const server = new Server({

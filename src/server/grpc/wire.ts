@@ -1,12 +1,24 @@
+import { constants, type ServerHttp2Stream } from "node:http2";
+import type { Readable } from "node:stream";
 import { Metadata, type ServerInterceptingCallInterface, status } from "@grpc/grpc-js";
 import { encodeStatus, STATUS_TRAILER } from "../../client/grpc/status.ts";
 import { ERROR_MAPPINGS, explain, ProtocolError } from "../../protocol/errors.ts";
+import { SMALL_BODY_BYTES } from "../auth/occupancy.ts";
 
 /** How long a client may take to send its request. Replies and streams have no limit. */
 const REQUEST_TIMEOUT_MS: number = 300_000;
 
 /** Clients refuse trailers over 8 KiB, and the message is in them up to three times. */
 const MAX_MESSAGE_BYTES: number = 800;
+
+/** A write's progress cannot be seen, so a reader is given `silenceMs` for each of these. */
+const BYTES_PER_SILENCE: number = 1024 * 1024;
+
+/** What the library keeps to itself. Its interface has no way to watch a stream, or to drop one. */
+interface Internals {
+  stream: ServerHttp2Stream;
+  deadlineTimer?: NodeJS.Timeout;
+}
 
 export type Headers = Record<string, string | undefined>;
 
@@ -17,16 +29,21 @@ export class Wire {
   readonly replyHeaders: Metadata = new Metadata();
   isClosed: boolean = false;
   readonly #call: ServerInterceptingCallInterface;
+  readonly #stream: ServerHttp2Stream;
+  readonly #silenceMs: number;
   readonly #onClose: (() => void)[] = [];
   readonly #onDelivered: (() => void)[] = [];
   /** Ends the one wait that is under way. */
   #wake: (message?: Buffer) => void = () => {};
 
-  constructor(call: ServerInterceptingCallInterface) {
+  constructor(call: ServerInterceptingCallInterface, silenceMs: number) {
+    const { stream, deadlineTimer } = call as unknown as Internals;
     this.#call = call;
+    this.#stream = stream;
+    this.#silenceMs = silenceMs;
     // The library holds a deadline in 32 bits, so one that is 25 days away has already passed.
     // A caller keeps its own deadline, and cancels the call then.
-    clearTimeout((call as { deadlineTimer?: NodeJS.Timeout }).deadlineTimer);
+    clearTimeout(deadlineTimer);
     this.headers = new Promise((resolve) =>
       call.start({
         onReceiveMetadata: (metadata) => resolve(headersOf(metadata, call.getHost())),
@@ -38,11 +55,31 @@ export class Wire {
     );
   }
 
-  async readRequest(): Promise<Buffer> {
-    const timer = setTimeout(() => this.#wake(), REQUEST_TIMEOUT_MS);
+  /** `meter` counts the rest of a request that turns out large, and fails if there is no room. */
+  async readRequest(meter: (body: Readable) => Readable): Promise<Buffer> {
+    const giveUpAt = performance.now() + REQUEST_TIMEOUT_MS;
+    let refusal: Error | undefined;
+    const stop = (error: Error): void => {
+      refusal = error;
+      this.#wake();
+    };
+    const timer = setTimeout(() => stop(unfinished()), this.#silenceMs);
+    let received = 0;
+    let metered: Readable | undefined;
+    const arrived = ({ length }: Buffer): void => {
+      if (performance.now() < giveUpAt) timer.refresh();
+      received += length;
+      if (received > SMALL_BODY_BYTES) metered ??= meter(this.#stream).on("error", stop).resume();
+    };
+
+    this.#stream.on("data", arrived);
     const request = await this.#read();
-    const another = request && (await this.#read());
+    const another = request && !refusal && (await this.#read());
+    this.#stream.off("data", arrived);
+    metered?.destroy();
     clearTimeout(timer);
+
+    if (refusal) throw refusal;
     if (request && !another && !this.isClosed) return request;
     throw new ProtocolError("INVALID_REQUEST", "A call must carry exactly one request message");
   }
@@ -57,9 +94,15 @@ export class Wire {
     this.sendHeaders();
     let unsent = messages.length;
     const sent = (): void => void (--unsent === 0 && this.#wake());
+    const bytes = messages.reduce((sum, { length }) => sum + length, 1);
+    const patience = this.#silenceMs * Math.ceil(bytes / BYTES_PER_SILENCE);
+    // A status would only queue behind what is not being read.
+    const hangUp = (): void => this.#stream.close(constants.NGHTTP2_CANCEL);
+    const timer = setTimeout(hangUp, Math.min(patience, 2 ** 31 - 1));
     await this.#wait(() => {
       for (const message of messages) this.#call.sendMessage(message, sent);
     });
+    clearTimeout(timer);
   }
 
   succeed(): void {
@@ -113,8 +156,14 @@ export class Wire {
   #close(): void {
     this.isClosed = true;
     this.#wake();
+    // The library would keep an unfinished request for as long as its sender liked.
+    if (!this.#stream.readableEnded) this.#stream.close();
     for (const callback of this.#onClose.splice(0)) callback();
   }
+}
+
+function unfinished(): ProtocolError {
+  return new ProtocolError("INVALID_REQUEST", "The request was not finished in time");
 }
 
 /** As Node gives HTTP headers: repeated ones joined, and the authority as `host`. */
