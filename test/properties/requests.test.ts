@@ -102,7 +102,7 @@ const jsonRpc = (dialect) => (running, spoilt) => {
 const rest = (dialect) => (running, spoilt) => {
   const json = mutatedJson(spelled(spoilt, dialect), spoilt.fields);
   const fields = new URLSearchParams(
-    Object.entries(Object(JSON.parse(json.replace(/\[{99,}\]+/g, "[]"))))
+    Object.entries(Object(JSON.parse(json.replace(/\[{5000}\]{5000}/g, "[]"))))
       .slice(0, 20)
       .map(([key, value]) => [key, typeof value === "string" ? value : JSON.stringify(value)])
       .map(([key, value]) => [key, value.slice(0, 600)]),
