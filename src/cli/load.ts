@@ -9,7 +9,7 @@ import { isRecord } from "../protocol/spelling.ts";
 import type { Config } from "../server/options.ts";
 import { compileCache } from "./compile-cache.ts";
 
-const CONFIG_FILES: readonly string[] = ["ts", "js", "mjs"].map(
+const CONFIG_FILES: readonly string[] = ["ts", "mts", "cts", "js", "mjs", "cjs", "json"].map(
   (type) => `longhaul.config.${type}`,
 );
 
@@ -42,7 +42,7 @@ export class Loader {
 
   /** The file that was named, or else the one in the working directory, if there is one. */
   async config(named: string | undefined): Promise<Config> {
-    const file = named ?? CONFIG_FILES.find((candidate) => existsSync(candidate));
+    const file = named ?? foundConfig();
     if (!file) return {};
     return this.#load(file, "defineConfig", (config: Config) => {
       if (!Array.isArray(config.agents ?? [])) throw new Error('"agents" must be a list');
@@ -62,6 +62,15 @@ export class Loader {
       });
     }
   }
+}
+
+/** Of two, the one that was passed over might be the one that sets `authenticate`. */
+function foundConfig(): string | undefined {
+  const found = CONFIG_FILES.filter((file) => existsSync(file));
+  if (found.length < 2) return found[0];
+  throw new LonghaulError("CANNOT_LOAD", `There are several options files: ${found.join(", ")}`, {
+    hint: "Keep one, or choose with --config",
+  });
 }
 
 /** The file behind `longhaul`, `longhaul/client` and each other name that the package exports. */

@@ -183,6 +183,11 @@ describe("options", () => {
     expect(await failure(args)).toContain(words);
   });
 
+  test("are not taken from one of two files by chance", async () => {
+    const { failure } = project({ "longhaul.config.json": "{}", "longhaul.config.mts": "" });
+    expect(await failure()).toContain("longhaul.config.mts, longhaul.config.json");
+  });
+
   test("a taken port is named", async () => {
     const other = createServer().listen(0, "127.0.0.1");
     onTestFinished(() => void other.close());
