@@ -27,7 +27,7 @@ export function nestsDeeperThan(json: string, limit: number): boolean {
   return false;
 }
 
-function closingQuote(json: string, opening: number): number {
+export function closingQuote(json: string, opening: number): number {
   for (
     let quote = json.indexOf('"', opening + 1);
     quote > 0;

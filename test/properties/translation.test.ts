@@ -16,6 +16,7 @@ import {
   writeRequirements,
   writeSchemes,
 } from "../../src/protocol/legacy/security.ts";
+import { writeTextChunk } from "../../src/protocol/legacy/text-chunk.ts";
 import { pushConfig, sendMessageRequest } from "../../src/protocol/requests.ts";
 import * as responses from "../../src/protocol/responses.ts";
 import { read } from "../../src/protocol/spelling.ts";
@@ -128,6 +129,28 @@ describe.each(["schema", "proto"])("in the %s spelling of 0.3", (dialect) => {
       expect(responses.readEvent(readEvent(json, dialect))).toEqual(event);
     };
     fc.assert(fc.property(event, fc.boolean(), holds), RUNS);
+  });
+
+  test("the short way with a text chunk gives what the long way does", () => {
+    const text = fc.string({ unit: fc.constantFrom('"', "\\", "}]", '"}]', "語", "\n") });
+    const part = some({ text }, { mediaType: id });
+    const chunk = fc
+      .tuple(fc.oneof(id, text), fc.oneof(list(part), parts), metadata)
+      .map(([name, parts, metadata]) => {
+        const artifact = { artifactId: "a", name, parts, metadata };
+        return {
+          artifactUpdate: { taskId: "t", contextId: "c", artifact, append: true, metadata },
+        };
+      });
+    let shortened = 0;
+    const holds = (event) => {
+      const json = writeTextChunk(JSON.stringify(event), dialect);
+      if (json === undefined) return;
+      shortened++;
+      expect(JSON.parse(json)).toEqual(sent(writeEvent(event, dialect, false)));
+    };
+    fc.assert(fc.property(fc.oneof(chunk, event), holds), RUNS);
+    expect(shortened).toBeGreaterThan(0);
   });
 
   test("every send is read back as it was", () => {

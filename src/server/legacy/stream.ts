@@ -1,4 +1,5 @@
 import { writeEvent } from "../../protocol/legacy/events.ts";
+import { writeTextChunk } from "../../protocol/legacy/text-chunk.ts";
 import type { Dialect } from "../../protocol/legacy/version.ts";
 import type { StreamResponse } from "../../protocol/types.ts";
 import { type EventStream, endsSend, type WireEvent } from "../event-stream.ts";
@@ -26,6 +27,12 @@ export class LegacyStream {
 
     const translated: WireEvent[] = [];
     for (const { json, generation, state } of events) {
+      const chunk = writeTextChunk(json, this.#dialect);
+      if (chunk) {
+        translated.push({ json: chunk, generation });
+        continue;
+      }
+
       this.hasEnded = state !== undefined && endsSend(state);
       const event = JSON.parse(json) as StreamResponse;
       translated.push(this.#write(event, generation));
