@@ -16,6 +16,8 @@ export interface Claim extends Queue {
   crashes: readonly [min: number, max: number];
   /** Leaves the leases that have run out to their holders, who may yet renew them. */
   onlyUnheld?: boolean;
+  /** Ranges of owners whose tasks are passed over. */
+  except?: readonly (readonly [from: string, before: string])[];
 }
 
 export class LeaseQueries extends Queries {
@@ -24,7 +26,12 @@ export class LeaseQueries extends Queries {
     const now = this.adapter.now();
     const crashes: RawBuilder<number> = sql`crashes + case when holder is null then 0 else 1 end`;
 
-    const due = this.#live(claim)
+    const due = (claim.except ?? [])
+      .reduce(
+        (query, [from, before]) =>
+          query.where(sql<boolean>`(owner < ${from} or owner >= ${before})`),
+        this.#live(claim),
+      )
       .select("id")
       .where("dueAt", "<=", now)
       .where(sql<boolean>`${crashes} between ${claim.crashes[0]} and ${claim.crashes[1]}`)

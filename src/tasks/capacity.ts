@@ -1,36 +1,60 @@
+import { accountOf, requestedOwners } from "./caller.ts";
+import type { Clock } from "./clock.ts";
 import type { Handler } from "./handler.ts";
+import { Shares } from "./shares.ts";
+import { Stopwatch } from "./stopwatch.ts";
 
-/** Counts the tasks that a node runs, or is about to, against its own limit and each agent's. */
+/** Looking past one caller's queued tasks walks them all, so it is not done for each that ends. */
+const SEARCH_MS: number = 100;
+
+/** What a claim may take from the store without giving any caller more than its share. */
+export interface Turn {
+  limit: number;
+  /** The ranges of owners who have their share already. */
+  except: [from: string, before: string][];
+}
+
+/**
+ * Counts the tasks that a node runs, or is about to, against its own limit, each agent's and each
+ * caller's share. A slot that is taken for no owner is nobody's until it is assigned.
+ */
 export class Capacity {
-  readonly #limit: number;
+  readonly #clock: Clock;
+  readonly #node: Shares;
   readonly #used: Map<Handler, number> = new Map();
+  readonly #sinceSearch: Map<Handler, Stopwatch> = new Map();
   #total: number = 0;
-  /** The part of the total that counts against the node's limit. */
-  #shared: number = 0;
   #waiting: { handler: Handler; admit: () => void }[] = [];
   #onEmpty: (() => void) | undefined;
 
-  constructor(limit: number) {
-    this.#limit = limit;
+  constructor(limit: number, clock: Clock) {
+    this.#clock = clock;
+    this.#node = new Shares(limit);
   }
 
   /** Takes up to `wanted` slots, and says how many it got. */
-  take(handler: Handler, wanted: number): number {
+  take(handler: Handler, wanted: number, owner: string = ""): number {
     const used = this.#used.get(handler) ?? 0;
-    const shared = handler.hasOwnSlots ? Infinity : this.#limit - this.#shared;
-    const taken = Math.min(wanted, shared, handler.concurrency - used);
-    this.#count(handler, taken);
+    const room = this.#poolOf(handler)?.roomFor(accountOf({ owner })) ?? Infinity;
+    const taken = Math.min(wanted, room, handler.concurrency - used);
+    this.#count(handler, taken, owner);
     return taken;
   }
 
   /** Takes one slot as soon as there is one, ahead of tasks that are in the store's queue. */
-  async takeWhenFree(handler: Handler): Promise<void> {
-    if (this.take(handler, 1)) return;
-    await new Promise<void>((admit) => this.#waiting.push({ handler, admit }));
+  async takeWhenFree(handler: Handler, owner: string): Promise<void> {
+    if (!this.take(handler, 1))
+      await new Promise<void>((admit) => this.#waiting.push({ handler, admit }));
+    this.assign(handler, owner);
   }
 
-  give(handler: Handler, count: number): void {
-    this.#count(handler, -count);
+  assign(handler: Handler, owner: string): void {
+    this.#count(handler, -1, "");
+    this.#count(handler, 1, owner);
+  }
+
+  give(handler: Handler, count: number, owner: string = ""): void {
+    this.#count(handler, -count, owner);
 
     this.#waiting = this.#waiting.filter((waiter) => {
       if (!this.take(waiter.handler, 1)) return true;
@@ -40,14 +64,37 @@ export class Capacity {
     if (this.#total === 0) this.#onEmpty?.();
   }
 
+  /** All that a claim finds may be one caller's, so it is held to the least room that any has. */
+  turn(handler: Handler, wanted: number): Turn {
+    const pool = this.#poolOf(handler);
+    if (!pool) return { limit: wanted, except: [] };
+    const turn: Turn = { limit: Math.min(wanted, pool.roomBeyond(0)), except: [] };
+    if (turn.limit === 0) return turn;
+
+    for (const account of pool.holders.keys()) {
+      const room = pool.roomFor(account);
+      if (room > 0) turn.limit = Math.min(turn.limit, room);
+      else turn.except.push([account, requestedOwners(account)[1]]);
+    }
+    if (turn.except.length === 0) return turn;
+
+    if ((this.#sinceSearch.get(handler)?.elapsed ?? Infinity) < SEARCH_MS) turn.limit = 0;
+    else this.#sinceSearch.set(handler, new Stopwatch(this.#clock));
+    return turn;
+  }
+
   /** Resolves once every slot has been given back. */
   async emptied(): Promise<void> {
     if (this.#total > 0) await new Promise<void>((resolve) => (this.#onEmpty = resolve));
   }
 
-  #count(handler: Handler, change: number): void {
+  #poolOf(handler: Handler): Shares | undefined {
+    return handler.hasOwnSlots ? undefined : this.#node;
+  }
+
+  #count(handler: Handler, change: number, owner: string): void {
     this.#used.set(handler, (this.#used.get(handler) ?? 0) + change);
     this.#total += change;
-    if (!handler.hasOwnSlots) this.#shared += change;
+    this.#poolOf(handler)?.add(accountOf({ owner }), change);
   }
 }

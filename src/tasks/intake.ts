@@ -189,7 +189,8 @@ export class Intake {
   }
 
   async #enqueue(send: Send): Promise<Admission | undefined> {
-    if (this.#worker.reserve(this.#handler)) return this.#commitTask(send, true);
+    if (this.#worker.reserve(this.#handler, send.principal.owner))
+      return this.#commitTask(send, true);
 
     // A repeat adds no load, so it is answered even when the backlog is full.
     return (
@@ -232,7 +233,7 @@ export class Intake {
       span.end();
     } finally {
       if (!isCreated) subscription.close();
-      if (!isCreated && hasSlot) this.#worker.unreserve(this.#handler);
+      if (!isCreated && hasSlot) this.#worker.unreserve(this.#handler, task.owner);
     }
 
     if (hasSlot) this.#worker.run(this.#handler, this.#leased(task), { input, checkpoints });

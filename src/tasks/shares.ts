@@ -25,7 +25,11 @@ export class Shares {
   /** Anonymous callers are one account, the empty one, and have nobody to leave room for. */
   roomFor(account: string): number {
     if (account === "") return this.free;
-    const held = this.#held.get(account) ?? 0;
+    return this.roomBeyond(this.#held.get(account) ?? 0);
+  }
+
+  /** How much more a caller who holds this much may take. */
+  roomBeyond(held: number): number {
     return Math.max(Math.ceil((RATIO * this.free - held) / (RATIO + 1)), 0);
   }
 

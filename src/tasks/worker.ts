@@ -40,7 +40,7 @@ export class Worker implements Landlord {
     this.hold = { kind: "hold", holder: randomUUID(), leaseMs };
     this.#core = core;
     this.#handlers = [...handlers];
-    this.#capacity = new Capacity(core.limits.runningTasks);
+    this.#capacity = new Capacity(core.limits.runningTasks, core.clock);
     this.#probation = new Probation(core.clock);
   }
 
@@ -80,14 +80,13 @@ export class Worker implements Landlord {
   }
 
   /** Takes a slot for a task that is about to be created. Follow with `run` or `unreserve`. */
-  reserve(handler: Handler): boolean {
-    return (
-      !this.#isStopping && !this.#backlogged.has(handler) && this.#capacity.take(handler, 1) > 0
-    );
+  reserve(handler: Handler, owner?: string): boolean {
+    if (this.#isStopping || this.#backlogged.has(handler)) return false;
+    return this.#capacity.take(handler, 1, owner) > 0;
   }
 
-  unreserve(handler: Handler): void {
-    this.#capacity.give(handler, 1);
+  unreserve(handler: Handler, owner?: string): void {
+    this.#capacity.give(handler, 1, owner);
     if (this.#backlogged.size > 0) this.wake();
   }
 
@@ -114,16 +113,16 @@ export class Worker implements Landlord {
   vacated(lease: Lease, dueAt?: number): void {
     this.#leases.delete(lease.task.id);
     this.progressed(lease);
-    this.unreserve(this.handlerOf(lease.task) as Handler);
+    this.unreserve(this.handlerOf(lease.task) as Handler, lease.task.owner);
     if (dueAt !== undefined) this.wake(dueAt - this.#core.clock.now());
   }
 
   async readmit(lease: Lease): Promise<void> {
     const handler = this.handlerOf(lease.task) as Handler;
-    await this.#capacity.takeWhenFree(handler);
+    await this.#capacity.takeWhenFree(handler, lease.task.owner);
     if (!this.#isStopping && !this.#leases.has(lease.task.id)) return this.#register(lease);
 
-    this.unreserve(handler);
+    this.unreserve(handler, lease.task.owner);
     await new Promise(() => {});
   }
 
@@ -226,9 +225,11 @@ export class Worker implements Landlord {
 
   /** Says how soon to look again. */
   async #claimFor(handler: Handler): Promise<number> {
-    const main = await this.#claim(handler, { crashes: UNSUSPECTED, limit: CLAIM_SIZE });
+    const turn = this.#capacity.turn(handler, CLAIM_SIZE);
+    const main = await this.#claim(handler, { crashes: UNSUSPECTED, ...turn });
     // With slots to spare, a new task need not queue behind a crowd of timers.
-    if (main.claimed === main.room && main.room < CLAIM_SIZE) this.#backlogged.add(handler);
+    const isFull = main.claimed === main.room && main.room < CLAIM_SIZE;
+    if (isFull || turn.except.length > 0) this.#backlogged.add(handler);
     else this.#backlogged.delete(handler);
 
     let { claimed } = main;
@@ -240,7 +241,7 @@ export class Worker implements Landlord {
 
   async #claim(
     handler: Handler,
-    { crashes, limit }: Pick<Claim, "crashes" | "limit">,
+    { limit, ...which }: Pick<Claim, "crashes" | "limit" | "except">,
   ): Promise<{ room: number; claimed: number }> {
     const room = this.#isStopping ? 0 : this.#capacity.take(handler, limit);
     if (room === 0) return { room, claimed: 0 };
@@ -250,10 +251,11 @@ export class Worker implements Landlord {
       const { agent, revision } = handler;
       const asked = new Stopwatch(this.#core.clock);
       const onlyUnheld = !this.#mayTakeOver;
-      const claim: Claim = { ...this.hold, agent, revision, crashes, limit: room, onlyUnheld };
+      const claim: Claim = { ...this.hold, ...which, agent, revision, limit: room, onlyUnheld };
       const tasks = await this.#core.store.leases.claim(claim);
       claimed = tasks.length;
       for (const task of tasks.sort((a, b) => a.createdAt - b.createdAt)) {
+        this.#capacity.assign(handler, task.owner);
         this.#run(handler, new Lease(this.#core, this, task, asked));
       }
       return { room, claimed };

@@ -27,6 +27,32 @@ describe.each([
   ["SQLite", freshSqlite],
   ["PostgreSQL", freshPostgres],
 ])("on %s", (_, freshStore) => {
+  test("one caller cannot hold all the running slots, nor make others queue behind its own", async () => {
+    const run = async (task) => {
+      if (task.caller.id === "hog") return hang(task);
+      await task.sleep("nap", 1);
+      return (await task.ask("colour", "Which colour?")).text;
+    };
+    const options = { authenticate, store: freshStore(), limits: { runningTasks: 20 } };
+    const started = await startServer(run, options);
+    const flood = await Promise.all(range(1, 40).map(() => as(started.wire, "hog").start()));
+
+    async function expectFairness({ wire }, queued) {
+      const { id } = await as(wire, "ann").send("go");
+      expect(state(await as(wire, "ann").send("red", { taskId: id }))).toBe("COMPLETED");
+      const waiting = () => as(wire, "hog").list({ status: "TASK_STATE_SUBMITTED" });
+      await expect.poll(async () => (await waiting()).totalSize).toBe(queued);
+    }
+    await expectFairness(started, flood.length - 18);
+
+    const { tasks } = await as(started.wire, "hog").list({ status: "TASK_STATE_WORKING" });
+    for (const { id } of tasks.slice(0, 5)) await as(started.wire, "hog").cancel(id);
+    await expectFairness(started, flood.length - 18 - 5);
+
+    const ann = as((await started.restart()).wire, "ann");
+    expect(state(await ann.send("go"))).toBe("INPUT_REQUIRED");
+  });
+
   test("one caller cannot fill the backlog, by any tenant, and gets in again as it drains", async () => {
     const held = gate();
     const options = { authenticate, store: freshStore(), limits: { runningTasks: 1, backlog: 20 } };
