@@ -44,7 +44,7 @@ export class Family {
 
     const worker = this.#worker;
     const handler = worker.handlerOf(mirror) as Handler;
-    const hasSlot = worker.reserve(handler);
+    const hasSlot = worker.reserve(handler, mirror.owner);
     const state = "TASK_STATE_WORKING";
     const checkpoints = [note(intent)];
     const write: Write = {
@@ -62,7 +62,7 @@ export class Family {
       );
       isHeld = hasSlot && kind === "applied";
     } finally {
-      if (hasSlot && !isHeld) worker.unreserve(handler);
+      if (hasSlot && !isHeld) worker.unreserve(handler, mirror.owner);
     }
     if (!isHeld) return worker.enqueued(handler);
 

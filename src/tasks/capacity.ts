@@ -21,6 +21,7 @@ export interface Turn {
 export class Capacity {
   readonly #clock: Clock;
   readonly #node: Shares;
+  readonly #ownPools: Map<Handler, Shares> = new Map();
   readonly #used: Map<Handler, number> = new Map();
   readonly #sinceSearch: Map<Handler, Stopwatch> = new Map();
   #total: number = 0;
@@ -35,7 +36,7 @@ export class Capacity {
   /** Takes up to `wanted` slots, and says how many it got. */
   take(handler: Handler, wanted: number, owner: string = ""): number {
     const used = this.#used.get(handler) ?? 0;
-    const room = this.#poolOf(handler)?.roomFor(accountOf({ owner })) ?? Infinity;
+    const room = this.#poolOf(handler).roomFor(accountOf({ owner }));
     const taken = Math.min(wanted, room, handler.concurrency - used);
     this.#count(handler, taken, owner);
     return taken;
@@ -67,7 +68,6 @@ export class Capacity {
   /** All that a claim finds may be one caller's, so it is held to the least room that any has. */
   turn(handler: Handler, wanted: number): Turn {
     const pool = this.#poolOf(handler);
-    if (!pool) return { limit: wanted, except: [] };
     const turn: Turn = { limit: Math.min(wanted, pool.roomBeyond(0)), except: [] };
     if (turn.limit === 0) return turn;
 
@@ -88,13 +88,16 @@ export class Capacity {
     if (this.#total > 0) await new Promise<void>((resolve) => (this.#onEmpty = resolve));
   }
 
-  #poolOf(handler: Handler): Shares | undefined {
-    return handler.hasOwnSlots ? undefined : this.#node;
+  #poolOf(handler: Handler): Shares {
+    if (!handler.hasOwnSlots) return this.#node;
+    const pool = this.#ownPools.get(handler) ?? new Shares(handler.concurrency);
+    this.#ownPools.set(handler, pool);
+    return pool;
   }
 
   #count(handler: Handler, change: number, owner: string): void {
     this.#used.set(handler, (this.#used.get(handler) ?? 0) + change);
     this.#total += change;
-    this.#poolOf(handler)?.add(accountOf({ owner }), change);
+    this.#poolOf(handler).add(accountOf({ owner }), change);
   }
 }

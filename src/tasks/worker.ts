@@ -80,12 +80,12 @@ export class Worker implements Landlord {
   }
 
   /** Takes a slot for a task that is about to be created. Follow with `run` or `unreserve`. */
-  reserve(handler: Handler, owner?: string): boolean {
+  reserve(handler: Handler, owner: string): boolean {
     if (this.#isStopping || this.#backlogged.has(handler)) return false;
     return this.#capacity.take(handler, 1, owner) > 0;
   }
 
-  unreserve(handler: Handler, owner?: string): void {
+  unreserve(handler: Handler, owner: string): void {
     this.#capacity.give(handler, 1, owner);
     if (this.#backlogged.size > 0) this.wake();
   }

@@ -76,6 +76,24 @@ describe.each([
   });
 });
 
+test("one caller's fan-out leaves room for others to delegate", async () => {
+  const fanOut = async (task) => {
+    const [to, width] = task.caller.id === "hog" ? ["hang", 40] : ["echo", 1];
+    await Promise.all(range(1, width).map((n) => task.delegate(`hop ${n}`, { to, message: "go" })));
+  };
+  let started = 0;
+  const children = [
+    { name: "hang", run: (task) => ++started && hang(task) },
+    { name: "echo", run: echo },
+  ];
+  const options = { authenticate, limits: { followedTasks: 20 } };
+  const { wire } = await startServer([fanOut, ...children], options);
+  await as(wire, "hog").start();
+
+  await expect.poll(() => started).toBe(18);
+  expect(state(await as(wire, "ann").send("go"))).toBe("COMPLETED");
+});
+
 test("one caller cannot hold all the streams, and gets in again when it closes one", async () => {
   const { wire } = await startServer(hang, { authenticate, limits: { openRequests: 20 } });
   const hog = as(wire, "hog");
