@@ -1,11 +1,10 @@
 import { accountOf, requestedOwners } from "./caller.ts";
-import type { Clock } from "./clock.ts";
 import type { Handler } from "./handler.ts";
 import { Shares } from "./shares.ts";
-import { Stopwatch } from "./stopwatch.ts";
 
-/** Looking past one caller's queued tasks walks them all, so it is not done for each that ends. */
-const SEARCH_MS: number = 100;
+/** Looking past one caller's queued tasks walks them all, so it gets a twentieth of the time at most. */
+const REST_FACTOR: number = 20;
+const LONGEST_REST_MS: number = 5000;
 
 /** What a claim may take from the store without giving any caller more than its share. */
 export interface Turn {
@@ -19,17 +18,15 @@ export interface Turn {
  * caller's share. A slot that is taken for no owner is nobody's until it is assigned.
  */
 export class Capacity {
-  readonly #clock: Clock;
   readonly #node: Shares;
   readonly #ownPools: Map<Handler, Shares> = new Map();
   readonly #used: Map<Handler, number> = new Map();
-  readonly #sinceSearch: Map<Handler, Stopwatch> = new Map();
+  readonly #nextSearchAt: Map<Handler, number> = new Map();
   #total: number = 0;
   #waiting: { handler: Handler; admit: () => void }[] = [];
   #onEmpty: (() => void) | undefined;
 
-  constructor(limit: number, clock: Clock) {
-    this.#clock = clock;
+  constructor(limit: number) {
     this.#node = new Shares(limit);
   }
 
@@ -76,11 +73,14 @@ export class Capacity {
       if (room > 0) turn.limit = Math.min(turn.limit, room);
       else turn.except.push([account, requestedOwners(account)[1]]);
     }
-    if (turn.except.length === 0) return turn;
-
-    if ((this.#sinceSearch.get(handler)?.elapsed ?? Infinity) < SEARCH_MS) turn.limit = 0;
-    else this.#sinceSearch.set(handler, new Stopwatch(this.#clock));
+    const isResting = performance.now() < (this.#nextSearchAt.get(handler) ?? 0);
+    if (turn.except.length > 0 && isResting) turn.limit = 0;
     return turn;
+  }
+
+  /** A claim that passed over some owners took this long. */
+  searched(handler: Handler, ms: number): void {
+    this.#nextSearchAt.set(handler, performance.now() + Math.min(REST_FACTOR * ms, LONGEST_REST_MS));
   }
 
   /** Resolves once every slot has been given back. */

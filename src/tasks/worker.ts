@@ -40,7 +40,7 @@ export class Worker implements Landlord {
     this.hold = { kind: "hold", holder: randomUUID(), leaseMs };
     this.#core = core;
     this.#handlers = [...handlers];
-    this.#capacity = new Capacity(core.limits.runningTasks, core.clock);
+    this.#capacity = new Capacity(core.limits.runningTasks);
     this.#probation = new Probation(core.clock);
   }
 
@@ -226,7 +226,11 @@ export class Worker implements Landlord {
   /** Says how soon to look again. */
   async #claimFor(handler: Handler): Promise<number> {
     const turn = this.#capacity.turn(handler, CLAIM_SIZE);
+    const startedAt = performance.now();
     const main = await this.#claim(handler, { crashes: UNSUSPECTED, ...turn });
+    // One that filled its room stopped early, and has more to take.
+    if (turn.except.length > 0 && main.claimed < main.room)
+      this.#capacity.searched(handler, performance.now() - startedAt);
     // With slots to spare, a new task need not queue behind a crowd of timers.
     const isFull = main.claimed === main.room && main.room < CLAIM_SIZE;
     if (isFull || turn.except.length > 0) this.#backlogged.add(handler);
