@@ -61,7 +61,7 @@ class Follower implements Tenant {
     const journal = new Journal(lease, past.checkpoints, core.clock.now());
     const reporter = new Reporter(family, lease, journal, this.#patience);
     const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
-    const transcript = new Transcript(core, outlet.task, this.#patience);
+    const transcript = new Transcript(core, outlet.task, this.#patience, family.remotes);
     const extensions = journal.intent.request?.extensions?.join();
     this.#kit = {
       core,

@@ -103,7 +103,8 @@ export class Pursuit {
       const status = { ...said, message: await transcript.message(source, said.message) };
       if (isTerminal(status.state) || isInterrupted(status.state)) await outlet.flush();
       if (isTerminal(status.state)) return this.#conclude(status, handle.task as Task);
-      if (isInterrupted(status.state)) return this.#pause(status, handle.task as Task);
+      if (isInterrupted(status.state))
+        return this.#pause(status, { ...(handle.task as Task), status: said });
 
       const isOverBudget = !("message" in event) && (await this.#account(bodyOf(event).metadata));
       const metadata = { usage: journal.progress.usage };
@@ -188,6 +189,7 @@ export class Pursuit {
     });
   }
 
+  /** `status` is as it is shown here, and the task's own is as the child will go on showing it. */
   async #pause(
     status: TaskStatus,
     task: Task,
@@ -201,7 +203,7 @@ export class Pursuit {
     // The parent has to show it in one event of its own.
     if (exceeds(JSON.stringify([status, refusal]), eventBytes))
       throw tooLarge("Its question", eventBytes, "limits.eventBytes");
-    const pause = { report: reports + 1, signature: signatureOf(status), since };
+    const pause = { report: reports + 1, signature: signatureOf(task.status), since };
 
     await reporter.report(
       pauseOf(status, journal.intent, since, refusal),

@@ -4,6 +4,8 @@ import type { RemoteAgent } from "../client/agent.ts";
 import { connect } from "../client/connect.ts";
 import type { ClientOptions, Credentials } from "../client/options.ts";
 import type { AgentCard } from "../protocol/card.ts";
+import { LonghaulError } from "../protocol/errors.ts";
+import { withoutTokens } from "../protocol/masking.ts";
 import type { NewTask } from "../store/rows.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Environment } from "../tasks/core.ts";
@@ -46,6 +48,7 @@ const GATEWAY: Whose = { owner: "", caller: JSON.stringify({ id: "gateway" }) };
 
 const CARD_LIFETIME_MS: number = 60_000;
 const MAX_CONNECTIONS: number = 1000;
+const REMEMBERED_TOKENS: number = 100;
 const URL_PLACE: string = "remote URL";
 
 /** An address without its secrets. A bare word could be a host, but is far more likely a name. */
@@ -59,6 +62,8 @@ export class Remotes {
   readonly #named: () => Named;
   /** So that a fan-out reads a card once. Oldest first. */
   readonly #connections: Map<string, { agent: Promise<RemoteAgent>; until: number }> = new Map();
+  /** What each connection has been called with. */
+  readonly #sent: WeakMap<RemoteAgent, () => unknown[]> = new WeakMap();
 
   /** `named` is read when it is needed, since this server's own address is not known at first. */
   constructor(environment: Environment, named: () => Named) {
@@ -114,6 +119,11 @@ export class Remotes {
     return agent;
   }
 
+  /** For what an agent says, before it is stored or shown to a caller. */
+  mask(agent: RemoteAgent, text: string): string {
+    return withoutTokens(text, this.#sent.get(agent)?.() ?? []);
+  }
+
   #optionsOf(target: Intent["target"]): Named[string] {
     if ("sealedUrl" in target)
       return { url: this.#environment.vault.unseal(URL_PLACE, target.sealedUrl) };
@@ -121,16 +131,29 @@ export class Remotes {
     return this.#named()[target.name] as Named[string];
   }
 
-  #open(remote: Named[string], task: Whose): Promise<RemoteAgent> {
+  async #open(remote: Named[string], task: Whose): Promise<RemoteAgent> {
     const { url, credentials, ...options }: RemoteOptions =
       "vouch" in remote ? { url: remote.url, credentials: () => remote.vouch(task) } : remote;
     const caller = JSON.parse(task.caller) as Caller;
     const { limits } = this.#environment;
-    return connect(url, {
+    const { search, searchParams } = readAddress(url);
+    // The last few: a function may give a new token for each request.
+    let given = typeof credentials === "function" ? [] : [credentials];
+    const sent = (): unknown[] => [
+      ...[search, ...searchParams.values()],
+      ...given.flatMap((each) => (typeof each === "object" ? Object.values(each) : each)),
+    ];
+
+    const agent = await connect(url, {
       ...options,
       credentials:
         typeof credentials === "function"
-          ? ({ refresh }) => credentials({ caller, refresh })
+          ? async ({ refresh }) => {
+              const next = await credentials({ caller, refresh });
+              if (next && !given.includes(next))
+                given = [next, ...given].slice(0, REMEMBERED_TOKENS);
+              return next;
+            }
           : credentials,
       // The follower retries, because its count of tries has to outlive the process.
       attempts: 1,
@@ -139,6 +162,12 @@ export class Remotes {
       maxEventBytes: limits.eventBytes,
       // What the child made is recorded in the parent, as a step's result is.
       maxTaskBytes: limits.stepResultBytes,
+    }).catch((error) => {
+      // The client knows its headers for secrets, but not what was in the address.
+      if (error instanceof LonghaulError) error.message = withoutTokens(error.message, sent());
+      throw error;
     });
+    this.#sent.set(agent, sent);
+    return agent;
   }
 }

@@ -13,6 +13,7 @@ import {
 } from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import type { Patience } from "../tasks/patience.ts";
+import type { Remotes } from "./remotes.ts";
 import { isBroken } from "./setbacks.ts";
 
 /** A message is sent with its files inside it, up to about what a default server takes. */
@@ -26,9 +27,11 @@ export class Transcript {
   readonly #core: Core;
   readonly #task: TaskRef;
   readonly #patience: Patience;
+  readonly #remotes: Remotes | undefined;
   #bytes: number = 0;
 
-  constructor(core: Core, task: TaskRef, patience: Patience) {
+  constructor(core: Core, task: TaskRef, patience: Patience, remotes?: Remotes) {
+    this.#remotes = remotes;
     this.#core = core;
     this.#task = task;
     this.#patience = patience;
@@ -52,7 +55,12 @@ export class Transcript {
   }
 
   async message(source: Source, message: Message | undefined): Promise<Message | undefined> {
-    return message && { ...message, parts: await this.#copy(source, message.parts) };
+    if (!message) return undefined;
+    const parts = message.parts.map((part) => {
+      const text = part.text && this.#remotes?.mask(source.agent, part.text);
+      return text ? { ...part, text } : part;
+    });
+    return { ...message, parts: await this.#copy(source, parts) };
   }
 
   /** Most agents cannot reach this server, so stored files go inside the message where they fit. */

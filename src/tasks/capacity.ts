@@ -80,7 +80,10 @@ export class Capacity {
 
   /** A claim that passed over some owners took this long. */
   searched(handler: Handler, ms: number): void {
-    this.#nextSearchAt.set(handler, performance.now() + Math.min(REST_FACTOR * ms, LONGEST_REST_MS));
+    this.#nextSearchAt.set(
+      handler,
+      performance.now() + Math.min(REST_FACTOR * ms, LONGEST_REST_MS),
+    );
   }
 
   /** Resolves once every slot has been given back. */

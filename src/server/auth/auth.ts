@@ -1,5 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { Keyring } from "../../agent/credential.ts";
+import { recordError } from "../../agent/errors.ts";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import { withoutTokens } from "../../protocol/masking.ts";
 import { anonymous, type Caller, type Principal, type Sharing } from "../../tasks/caller.ts";
 import type { Core } from "../../tasks/core.ts";
 import { isLoopback } from "../http/gate.ts";
@@ -87,7 +90,7 @@ export class Auth {
 
   async #authenticate(headers: IncomingHttpHeaders): Promise<Principal> {
     for (const scheme of this.#schemes) {
-      const identity = await scheme.authenticate({ headers });
+      const identity = await discreetly(scheme.authenticate, headers);
       if (!identity) continue;
 
       const principal = principalOf(identity, scheme);
@@ -97,6 +100,21 @@ export class Auth {
     throw new ProtocolError("UNAUTHENTICATED", "Credentials are missing or not valid", {
       challenge: this.challenge,
     });
+  }
+}
+
+/** What it throws will be logged, and may quote the credential that it could not check. */
+async function discreetly(
+  authenticate: Authenticate,
+  headers: IncomingHttpHeaders,
+): Promise<Awaited<ReturnType<Authenticate>>> {
+  try {
+    return await authenticate({ headers });
+  } catch (thrown) {
+    if (thrown instanceof ProtocolError) throw thrown;
+    const { name, code, message, stack } = recordError(thrown, new Keyring());
+    const mask = (text: string): string => withoutTokens(text, Object.values(headers));
+    throw Object.assign(new Error(mask(message)), { name, code, stack: mask(stack ?? message) });
   }
 }
 
