@@ -1,5 +1,6 @@
-import { generateKeyPair, type JsonWebKey, randomUUID } from "node:crypto";
+import { generateKeyPair, randomUUID } from "node:crypto";
 import { promisify } from "node:util";
+import type { JWK } from "jose";
 import { SIGNATURE_ALGORITHM, type SignedClaims } from "../protocol/webhooks.ts";
 import type { Environment } from "../tasks/core.ts";
 import { Stopwatch } from "../tasks/stopwatch.ts";
@@ -13,7 +14,7 @@ const REFRESH_MS: number = 5000;
 const GRACE_MS: number = 60 * 60 * 1000;
 const LIFETIME_SECONDS: number = 300;
 
-type Key = JsonWebKey & { kid: string };
+type Key = JWK & { kid: string };
 
 interface KeyRing {
   current: Key;
@@ -43,7 +44,7 @@ export class SigningKeys {
   }
 
   /** The JSON Web Key Set. */
-  async published(): Promise<{ keys: JsonWebKey[] }> {
+  async published(): Promise<{ keys: JWK[] }> {
     const { current, next, retired } = await this.#recent();
     const keys = [current, next, ...this.#unexpired(retired).map(({ key }) => key)];
     return {
