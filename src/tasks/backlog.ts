@@ -11,6 +11,7 @@ export class Backlog {
   readonly #handler: Handler;
   readonly #uncommitted: Shares = new Shares(Infinity);
   #waiting: Shares = new Shares(0);
+  #isByOwner: boolean = false;
   #countedAt: number = -Infinity;
   #counting: Promise<void> | undefined;
 
@@ -22,8 +23,9 @@ export class Backlog {
   /** Calls `enqueue` if there is room for one more task of the account. */
   async admit<T>(account: string, enqueue: () => Promise<T>): Promise<T> {
     const { clock, limits } = this.#environment;
+    const hasFilled = !this.#isByOwner && this.#waiting.free < limits.backlog / 2;
     // The clock may have been put back.
-    if (Math.abs(clock.now() - this.#countedAt) > RECOUNT_MS) {
+    if (hasFilled || Math.abs(clock.now() - this.#countedAt) > RECOUNT_MS) {
       this.#counting ??= this.#count().finally(() => (this.#counting = undefined));
       await this.#counting;
     }
@@ -48,10 +50,11 @@ export class Backlog {
 
     // Whose they are costs more to learn, and matters only as the backlog fills.
     const count = await store.leases.backlog(this.#handler);
-    const owners =
-      count > limits.backlog / 2
-        ? await store.accounts.waitingTasks(this.#handler)
-        : [{ owner: "", count }];
+    const isByOwner = waiting.free - count < limits.backlog / 2;
+    const owners = isByOwner
+      ? await store.accounts.waitingTasks(this.#handler)
+      : [{ owner: "", count }];
+    this.#isByOwner = isByOwner;
     for (const each of owners) waiting.add(accountOf(each), each.count);
     this.#waiting = waiting;
     this.#countedAt = clock.now();
