@@ -1,8 +1,9 @@
 import { ProtocolError } from "./errors.ts";
 import type { Metadata } from "./types.ts";
 
-/** Parses JSON, refusing deep nesting before any of it is built. */
-export function parseJson(text: string, maxDepth: number): unknown {
+/** Parses JSON, refusing deep nesting or too many values before any of it is built. */
+export function parseJson(text: string, maxDepth: number, maxValues: number = Infinity): unknown {
+  if (text.length > maxValues && hasMoreValuesThan(text, maxValues)) throw tooManyValues(maxValues);
   if (nestsDeeperThan(text, maxDepth)) {
     throw new ProtocolError("INVALID_PARAMS", `JSON is nested past the depth limit of ${maxDepth}`);
   }
@@ -25,6 +26,25 @@ export function nestsDeeperThan(json: string, limit: number): boolean {
     else if ((char === "{" || char === "[") && ++depth > limit) return true;
   }
   return false;
+}
+
+export function tooManyValues(limit: number): ProtocolError {
+  const problem = `The request holds more than the limit of ${limit} values (limits.jsonValues)`;
+  return new ProtocolError("INVALID_PARAMS", problem, { hint: "Send large data as a file part" });
+}
+
+/** Each value but the outermost is followed by a comma, or by the end of what holds it. */
+function hasMoreValuesThan(json: string, limit: number): boolean {
+  let values = 1;
+  let last = "";
+  for (let index = 0; index < json.length && values <= limit; index++) {
+    const char = json[index] as string;
+    if (char === '"') index = closingQuote(json, index);
+    else if (char === "," || (char === "]" && last !== "[") || (char === "}" && last !== "{"))
+      values++;
+    if (char > " ") last = char;
+  }
+  return values > limit;
 }
 
 export function closingQuote(json: string, opening: number): number {

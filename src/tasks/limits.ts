@@ -9,6 +9,8 @@ export interface Limits {
   stepResultBytes: number;
   /** How deeply the JSON of a request may nest. */
   jsonDepth: number;
+  /** Values in the JSON of a request. Parsed, a small one takes twenty times its bytes. */
+  jsonValues: number;
   /** Parts in one message. */
   messageParts: number;
   /** Tasks that one node runs at once. More wait in SUBMITTED. */
@@ -36,6 +38,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   eventBytes: 32 * MiB,
   stepResultBytes: 32 * MiB,
   jsonDepth: 100,
+  jsonValues: 1_000_000,
   messageParts: 1000,
   runningTasks: 1000,
   backlog: 10_000,

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { BINDINGS } from "../auth/bindings.ts";
 import { as, authenticate, echo, hang, range, state } from "../server/scene.ts";
 import { forever, gate } from "../support/gate.ts";
 import { startServer } from "../support/server.ts";
@@ -129,6 +130,27 @@ test("bodies that never finish hold bounded memory, and leave room for others", 
   const large = () => hog.send("x".repeat(250 * KiB)).then(state);
   await expect.poll(large).toBe("COMPLETED");
   for (const _ of range(1, 10)) expect(await large()).toBe("COMPLETED");
+});
+
+test("a request may hold as many values as its limit, and no more, on every binding", async () => {
+  const { server, wire } = await startServer(() => {}, {
+    grpcPort: 0,
+    limits: { jsonValues: 100 },
+  });
+  const send = (binding, count) =>
+    binding(server)({}, "SendMessage", {
+      message: userMessage([{ data: { list: Array(count).fill({}), text: ",".repeat(200) } }]),
+    });
+
+  for (const binding of Object.values(BINDINGS)) {
+    for (const count of [100, 10_000])
+      expect((await send(binding, count)).text).toContain("100 values (limits.jsonValues)");
+    expect((await send(binding, 80)).refusal).toBeUndefined();
+  }
+  // The body, the message, its id, role and parts, the part, its data and the two members are nine.
+  expect((await send(BINDINGS["HTTP+JSON"], 92)).refusal).toBe("other");
+  expect((await send(BINDINGS["HTTP+JSON"], 91)).refusal).toBeUndefined();
+  expect((await wire.list()).totalSize).toBe(Object.keys(BINDINGS).length + 1);
 });
 
 describe("a client that falls silent", () => {

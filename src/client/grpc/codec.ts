@@ -5,6 +5,7 @@ import * as sdk from "@a2a-js/sdk";
 import { A2AService } from "@a2a-js/sdk/server/grpc";
 import { BinaryReader } from "@bufbuild/protobuf/wire";
 import type { MethodDefinition } from "@grpc/grpc-js";
+import { tooManyValues } from "../../protocol/json.ts";
 import type { Metadata } from "../../protocol/types.ts";
 import type { StreamMethod, UnaryMethod } from "../transport.ts";
 
@@ -12,7 +13,8 @@ export type RpcName = UnaryMethod | StreamMethod;
 
 export interface Codec {
   encode(json: string): Buffer;
-  decode(bytes: Uint8Array): Metadata;
+  /** Gives up on a message that must hold more than `maxValues`. One that passes may still do so. */
+  decode(bytes: Uint8Array, maxValues?: number): Metadata;
 }
 
 export interface Rpc {
@@ -59,8 +61,21 @@ const UTF8: TextDecoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: tru
 /** The SDK's codecs lose a key of this name, so it passes through them under another as long. */
 const PROTO: string = "__proto__";
 
+/** At most: a member of a Struct is an entry, a key, a Value and its content. */
+const NUMBERS_IN_A_VALUE: number = 8;
+
 class Reader extends BinaryReader {
   alias: string | undefined;
+
+  /** Values are built as they are read, so they are counted by their tags and lengths. */
+  stopAfter(values: number): void {
+    const read = this.uint32;
+    let left = values * NUMBERS_IN_A_VALUE;
+    this.uint32 = () => {
+      if (left-- < 0) throw tooManyValues(values);
+      return read.call(this);
+    };
+  }
 
   override string(): string {
     const text = super.string();
@@ -102,8 +117,9 @@ function codec(
       if (!alias) return bytes;
       return Buffer.from(bytes.toString("latin1").replaceAll(alias, PROTO), "latin1");
     },
-    decode(bytes) {
+    decode(bytes, maxValues = Infinity) {
       const reader = new Reader(bytes, (text) => UTF8.decode(text));
+      if (bytes.length > maxValues) reader.stopAfter(maxValues);
       const json = shape.toJSON(deserialize(reader as never) as never);
       const { alias } = reader;
       return alias ? JSON.parse(JSON.stringify(json).replaceAll(alias, PROTO)) : json;

@@ -3,6 +3,7 @@
 import type { Rpc } from "../../client/grpc/codec.ts";
 import { fields } from "../../client/grpc/status.ts";
 import { invalidField, ProtocolError } from "../../protocol/errors.ts";
+import { tooManyValues } from "../../protocol/json.ts";
 import type { Metadata } from "../../protocol/types.ts";
 import type { Limits } from "../../tasks/limits.ts";
 
@@ -13,8 +14,9 @@ const PARTS_FIELD: number = 5;
 export function readRequest(rpc: Rpc, bytes: Uint8Array, limits: Limits): Metadata {
   try {
     if (rpc.name.startsWith("Send")) requireFewParts(bytes, limits.messageParts);
-    const params = rpc.request.decode(bytes);
-    requireJson(params, 1, limits.jsonDepth);
+    const params = rpc.request.decode(bytes, limits.jsonValues);
+    const values = countJson(params, 1, limits.jsonDepth);
+    if (values > limits.jsonValues) throw tooManyValues(limits.jsonValues);
     return params;
   } catch (error) {
     if (error instanceof ProtocolError) throw error;
@@ -33,15 +35,16 @@ function requireFewParts(request: Uint8Array, limit: number): void {
   }
 }
 
-function requireJson(value: unknown, depth: number, limit: number): void {
+/** Throws unless it is JSON, and within the depth limit. */
+function countJson(value: unknown, depth: number, limit: number): number {
   if (typeof value === "number" && !Number.isFinite(value)) {
     throw new ProtocolError("INVALID_PARAMS", `The request holds ${value}, which JSON cannot`, {
       hint: "Send it as text",
     });
   }
-  if (typeof value !== "object" || value === null) return;
+  if (typeof value !== "object" || value === null) return 1;
   if (depth > limit) throw tooDeep(limit);
-  for (const member of Object.values(value)) requireJson(member, depth + 1, limit);
+  return Object.values(value).reduce((sum, member) => sum + countJson(member, depth + 1, limit), 1);
 }
 
 function tooDeep(limit: number): ProtocolError {

@@ -35,7 +35,7 @@ export class Exchange {
     const { limits, log, files } = this.#core;
     const baseUrl = this.#gate.baseUrl(request.raw);
     const present = (json: string): string => files.links.present(json, baseUrl);
-    const body = readBody(request, limits.jsonDepth);
+    const body = readBody(request, limits);
     const envelope = binding.envelope(request, body);
 
     try {

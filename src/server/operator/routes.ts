@@ -83,7 +83,7 @@ function routeApi(api: FastifyInstance, { gate }: Site, desk: Desk): void {
   const actor: Router["actor"] = (request, reply) => actorOf(operatorOf(request), reply);
   const taskOf = ({ params }: Request): Promise<FlaggedRow> => catalogue.find(params.id);
   const body = <T>(schema: z.ZodType<T>, request: FastifyRequest): T =>
-    read(schema, readBody(request, core.limits.jsonDepth) ?? {});
+    read(schema, readBody(request, core.limits) ?? {});
 
   const route: Route = (method, url, answer) => {
     api.route<{ Params: { id: string } }>({
