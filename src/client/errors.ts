@@ -102,9 +102,12 @@ export function isInDoubt(error: unknown): boolean {
   if (!(error instanceof RemoteError)) return hasCode(error, "CONNECTION_LOST", "NO_RESPONSE");
 
   // A gateway says these after it has passed the request on.
-  const { code, status = 0, isBare } = error;
+  const { code, status = 0, isBare, retryAfter } = error;
   if (status === 502 || status === 504) return true;
-  return isBare && status >= 500 && code === "UNAVAILABLE" && status !== 503;
+
+  // Envoy, for one, says 503 when the agent drops a request. Only Retry-After marks a turning away.
+  const isTurnedAway = status === 503 && retryAfter !== undefined;
+  return isBare && status >= 500 && code === "UNAVAILABLE" && !isTurnedAway;
 }
 
 export function retryAfterOf(error: unknown): number {

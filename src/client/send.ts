@@ -87,7 +87,10 @@ async function deliver(
       }
 
       if (await retries.pause(error)) continue;
-      throw isDoubtful && isTransient(error) ? outcomeUnknown(message, error, isHarmless) : error;
+
+      // These stop a repeat before the agent looks for the first, so they say nothing of that.
+      const isUnread = isTransient(error) || hasCode(error, "UNAUTHENTICATED", "FORBIDDEN");
+      throw isDoubtful && isUnread ? outcomeUnknown(message, error, isHarmless) : error;
     }
   }
 }

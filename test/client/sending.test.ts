@@ -19,6 +19,7 @@ const LOSSES = [
   ["an empty stream", (call) => call.emit().end()],
   ["K5: half an event", (call) => call.emit('data: {"task":').end()],
   ["a gateway's 502", (call) => call.http(502, "<html>Bad Gateway</html>")],
+  ["a proxy's 503", (call) => call.http(503, "upstream connect error or disconnect/reset")],
   ["a gateway's 504", (call) => call.http(504)],
   ["a bare 500", (call) => call.http(500, "Oops")],
   ["a proxy's 524", (call) => call.http(524, { error: "timeout" })],
@@ -88,6 +89,15 @@ test("a send that was turned away for now is tried again, up to the attempts", a
   const hasty = await agentThat([...busy, completes], { attempts: 3 });
   expect((await failure(hasty.agent.send("go"))).code).toBe("OVERLOADED");
 });
+
+test.each([401, 403])(
+  "a %i for a repeat says nothing of the send that was lost",
+  async (status) => {
+    const steps = [(call) => call.vanish(), (call) => call.http(status)];
+    const { agent } = await agentThat(steps, { card: DEDUPLICATES });
+    expect((await failure(agent.send("go"))).code).toBe("OUTCOME_UNKNOWN");
+  },
+);
 
 test("an error that names the task it made leads to that task, not to a second send", async () => {
   const { agent, sends } = await agentThat(inStream(refusal("UNAVAILABLE", { taskId: "t" })), {

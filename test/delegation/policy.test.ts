@@ -27,7 +27,7 @@ describe("a child that", () => {
     "answers %i before accepting is tried three times with one messageId, then the next",
     async (status) => {
       const busy = await foreign({
-        SendMessage: (_, { response }) => void response.writeHead(status).end(),
+        SendMessage: (_, call) => void call.http(status, "", { "retry-after": "0" }),
       });
       const { wire } = await parent({
         to: [busy.url, (await backup()).url],
