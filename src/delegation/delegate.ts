@@ -8,7 +8,10 @@ import { check } from "../agent/options.ts";
 import type { Delegate, Script } from "../agent/script.ts";
 import { artifactData, artifactText } from "../client/result.ts";
 import type { Artifact, Message } from "../protocol/types.ts";
+import type { NewTask } from "../store/rows.ts";
+import { accountOf } from "../tasks/caller.ts";
 import type { Core } from "../tasks/core.ts";
+import { derivedId } from "../tasks/ids.ts";
 import { Child, type Errand } from "./child.ts";
 import type { Family } from "./family.ts";
 import type { End } from "./hop.ts";
@@ -30,6 +33,9 @@ const SUMMARIES: Readonly<Record<Verdict, string>> = {
   budget: "over budget",
 };
 
+/** A derived id begins as its source does, and a context that a caller chose need not be a UUID. */
+const BLANK_ID: string = "00000000-0000-7000-8000-000000000000";
+
 /** `family` is asked for late: the runtime that it is part of is made from the agents that use this. */
 export function createDelegate(family: () => Family): Delegate {
   return async (script, name, given) => {
@@ -39,7 +45,7 @@ export function createDelegate(family: () => Family): Delegate {
     const parts = toParts(delegation.message, `The message of ${call}`);
     const [first] = delegation.to.map((to) => remotes.label(to));
     const ids: Errand["ids"] = async (label) =>
-      label === first ? { contextId: delegation.contextId } : {};
+      label === first ? { contextId: contextFor(core, script.task, delegation.contextId) } : {};
     script.claim(name);
 
     const { end, agent, tries } = await tryInTurn(family(), script, {
@@ -52,6 +58,15 @@ export function createDelegate(family: () => Family): Delegate {
       throw new DelegationError(account(name, tries), end.verdict, withLinks(core, tries));
     return resultOf(script, withLinks(core, end), agent);
   };
+}
+
+/**
+ * Two callers may choose one contextId, and the child may see both under one credential. So the
+ * task's own context goes on under an id that is its caller's alone.
+ */
+function contextFor({ vault }: Core, task: NewTask, given: string | undefined): string | undefined {
+  if (given !== task.contextId || !accountOf(task)) return given;
+  return derivedId(BLANK_ID, vault.digest("delegated context", `${task.owner}\n${given}`));
 }
 
 /** Follows the policy until an agent completes the errand or there is no move left. */
