@@ -16,6 +16,9 @@ export interface Target
 /** Servers commonly refuse a longer request line or header. */
 const MAX_LENGTH: number = 8000;
 
+/** The longest name in DNS. A host is indexed, and PostgreSQL fails a whole batch for a long entry. */
+const MAX_HOST_LENGTH: number = 254;
+
 /** Throws what is wrong with a configuration, never quoting it. `path` leads each field's name. */
 export async function readTarget(given: Target, guard: Guard, path: string): Promise<Target> {
   const text = (field: string, value: string = ""): string => {
@@ -55,6 +58,8 @@ async function checkUrl(text: string, guard: Guard, field: string): Promise<void
   if (url.username || url.password) {
     throw invalidField(field, "has a user name or password", "Put them in authentication");
   }
+  if (url.hostname.length > MAX_HOST_LENGTH) throw invalidField(field, "has too long a host name");
+
   const objection = await guard.objection(url);
   const hint = "Use a public HTTPS address, or have the server started with --allow-webhook HOST";
   if (objection) throw invalidField(field, objection, hint);

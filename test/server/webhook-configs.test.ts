@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { expectUnbroken, localWebhooks, startHook, startWithHook } from "../support/hook.ts";
 import { countRows, dumpStore, movableClock, startServer } from "../support/server.ts";
@@ -32,6 +33,17 @@ function offline(more = {}) {
 }
 
 const url = "https://example.com/hook";
+
+test("a host that is too long to be a name is refused, and harms no other commit", async () => {
+  const { wire } = await startServer(echo, offline().options);
+  const host = `${randomBytes(2000).toString("hex")}.example.com`;
+  const configuration = { taskPushNotificationConfig: { url: `https://${host}/` } };
+  const [refused, other] = await Promise.all([
+    refusal(wire.rpc("SendMessage", { message: userMessage("a"), configuration })),
+    wire.send("b"),
+  ]);
+  expect([refused.code, stateOf({ task: other })]).toEqual([-32602, "COMPLETED"]);
+});
 
 overEachBinding((start) => {
   test("B1: a finished task's configurations are kept, read and deleted, and nothing is contacted", async () => {
