@@ -22,6 +22,14 @@ export interface S3Options {
 
 const TIMEOUT_MS: number = 60_000;
 
+/** S3's 4xx codes that say nothing against the request. */
+const PASSING: readonly string[] = [
+  "RequestTimeout",
+  "OperationAborted",
+  "ExpiredToken",
+  "RequestTimeTooSkewed",
+];
+
 /** One object for each piece, so no multipart upload is ever left half done. */
 export class S3Shelf implements Shelf {
   readonly name: string = "s3";
@@ -98,17 +106,21 @@ export class S3Shelf implements Shelf {
       .then(async (response) => [response, Buffer.from(await response.arrayBuffer())] as const)
       .catch((error: Error) => Promise.reject(unavailable(error.cause ?? error)));
     if (ok) return bytes;
-    if (status === 404 && method !== "PUT") return undefined;
 
-    const refusal = new Error(
-      `HTTP ${status} ${/<Code>(\w+)</.exec(bytes.toString())?.[1] ?? ""}`.trim(),
-    );
-    throw status >= 500 || status === 429 ? unavailable(refusal) : refusal;
+    const code = /<Code>(\w+)</.exec(bytes.toString())?.[1] ?? "";
+    if (status === 404 && method !== "PUT" && code !== "NoSuchBucket") return undefined;
+
+    const refusal = new Error(`HTTP ${status} ${code}`.trim());
+    const mayPass = status >= 500 || status === 408 || status === 429 || PASSING.includes(code);
+    throw mayPass ? unavailable(refusal) : refusal;
   }
 
   async #credentials(): Promise<S3Credentials> {
     const { credentials } = this.#options;
-    if (credentials) return typeof credentials === "function" ? credentials() : credentials;
+    // A provider asks a service of its own, which may be away for a moment.
+    if (typeof credentials === "function")
+      return (async () => credentials())().catch((error) => Promise.reject(unavailable(error)));
+    if (credentials) return credentials;
 
     const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = process.env;
     if (!accessKeyId || !secretAccessKey)
