@@ -27,6 +27,8 @@ export class DeliveryQueries extends Queries {
    * through the index from origin to origin, so one origin's backlog costs the others nothing.
    */
   async lanes(agents: readonly string[]): Promise<(Lane & { wait: number })[]> {
+    if (agents.length === 0) return [];
+
     const owed = this.db
       .selectFrom("webhooks")
       .where("agent", "=", sql.ref<string>("lanes.agent"))

@@ -96,3 +96,8 @@ test.runIf(ON_POSTGRES)(
     expect(await recording).toMatchObject([{ holder: "x", delivered: 1, horizon: 2 }]);
   },
 );
+
+test("a node that serves no agent has no lanes", async () => {
+  const { store } = await open();
+  expect(await store.deliveries.lanes([])).toEqual([]);
+});
