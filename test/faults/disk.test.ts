@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "kysely";
@@ -151,3 +152,17 @@ test.skipIf(!CAN_FILL_DISK)("a server whose log is on the full disk too carries 
   await expect.poll(logged).toContain("the agent threw");
   expect(node.deaths).toEqual([]);
 });
+
+test.skipIf(!CAN_FILL_DISK)(
+  "a start on a full disk asks for room, not for a new store",
+  async () => {
+    const store = freshSqlite();
+    await (await startServer(() => "done", { store })).server.close();
+
+    const open = `import { openSqlite } from "./dist/store/sqlite/adapter.js";
+    try { openSqlite(process.argv[1], Date.now) } catch (error) { console.log(error.hint) }`;
+    const node = [process.execPath, "--input-type=module", "-e", open, parseLocation(store).path];
+    const { stdout } = spawnSync("prlimit", ["--fsize=0:", ...node], { encoding: "utf8" });
+    expect(stdout).toMatch(/^Make room on its disk/);
+  },
+);

@@ -1,29 +1,19 @@
 import { resolve } from "node:path";
-import { CamelCasePlugin, Kysely, sql } from "kysely";
+import type { Database } from "better-sqlite3";
+import { sql } from "kysely";
 import type { Adapter } from "../adapter.ts";
-import type { Tables } from "../rows.ts";
-import { DirectDialect } from "./driver.ts";
+import { directly, queryBuilder } from "./driver.ts";
 import { rethrow } from "./failure.ts";
 import { openFile } from "./file.ts";
 import { Writer } from "./writer.ts";
 
 /** SQLite in this process, whose clock is therefore the database's. */
 export function openSqlite(path: string | undefined, now: () => number): Adapter {
-  const { db, close } = openFile(path);
+  const { db, close } = openFile(path, (opened) => expireLeases(opened, now()));
   const writer = new Writer(db, path && resolve(path));
 
-  // This process is the file's only server, so whoever holds a lease is dead.
-  for (const table of ["tasks", "webhooks"]) {
-    db.prepare(
-      `UPDATE ${table} SET due_at = min(due_at, ?) WHERE due_at IS NOT NULL AND holder IS NOT NULL`,
-    ).run(now());
-  }
-
   return {
-    db: new Kysely<Tables>({
-      dialect: new DirectDialect(db, writer),
-      plugins: [new CamelCasePlugin()],
-    }),
+    db: queryBuilder(directly(db, writer)),
     commit: (batch) => writer.commit(batch, now).catch(rethrow),
     now: () => sql`${now()}`,
     durably: () => sql`true`,
@@ -32,4 +22,13 @@ export function openSqlite(path: string | undefined, now: () => number): Adapter
     locking: () => sql``,
     close: () => writer.close().then(close),
   };
+}
+
+/** This process is the file's only server, so whoever holds a lease is dead. */
+function expireLeases(db: Database, now: number): void {
+  for (const table of ["tasks", "webhooks"]) {
+    db.prepare(
+      `UPDATE ${table} SET due_at = min(due_at, ?) WHERE due_at IS NOT NULL AND holder IS NOT NULL`,
+    ).run(now);
+  }
 }

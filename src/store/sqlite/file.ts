@@ -9,8 +9,8 @@ export interface SqliteFile {
   close(): void;
 }
 
-/** Opens the database as its only writer. With no path, it lives in memory. */
-export function openFile(path: string | undefined): SqliteFile {
+/** Opens the database as its only writer, and calls `prepare`. With no path, it lives in memory. */
+export function openFile(path: string | undefined, prepare?: (db: Database) => void): SqliteFile {
   let lock: Database | undefined;
   let db: Database | undefined;
   const close = (): void => {
@@ -24,6 +24,7 @@ export function openFile(path: string | undefined): SqliteFile {
     const version = checkFormat(db);
     configure(db);
     migrate(db, version);
+    prepare?.(db);
     return { db, close };
   } catch (error) {
     close();
@@ -72,8 +73,19 @@ function explainFailure(error: NodeJS.ErrnoException, path: string | undefined):
       hint: "Stop that server, or give this one its own file with --store sqlite:PATH",
     });
   }
+  // Its install script was not allowed to run, or ran under another version of Node.
+  if (error.code === "ERR_DLOPEN_FAILED" || "tries" in error) {
+    return new LonghaulError("STORE_UNUSABLE", `SQLite is not built for Node ${process.version}`, {
+      hint: "Allow the install script of better-sqlite3, and run `npm rebuild better-sqlite3`",
+      cause: error,
+    });
+  }
+
+  const isDiskAtFault = /^(SQLITE_FULL|SQLITE_IOERR|ENOSPC)/.test(error.code ?? "");
   return new LonghaulError("STORE_UNUSABLE", `Cannot open the store ${path}: ${error.message}`, {
-    hint: "Choose a writable file with --store sqlite:PATH",
+    hint: isDiskAtFault
+      ? "Make room on its disk, or check the disk for faults, and keep the store's files"
+      : "Choose a writable file with --store sqlite:PATH",
     cause: error,
   });
 }
