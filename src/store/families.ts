@@ -117,6 +117,11 @@ export class FamilyQueries extends Queries {
       .where("hasChildren", "!=", hasChildren)
       .orderBy("id")
       .modifyEnd(this.adapter.locking("wait"));
-    await this.db.updateTable("tasks").set({ hasChildren }).where("id", "in", changing).execute();
+    await this.db
+      .updateTable("tasks")
+      .set({ hasChildren })
+      .where("id", "in", changing)
+      .where(this.adapter.durably())
+      .execute();
   }
 }

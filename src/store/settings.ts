@@ -17,6 +17,7 @@ export class SettingQueries extends Queries {
       .insertInto("settings")
       .values({ name, value })
       .onConflict((conflict) => conflict.doNothing())
+      .returning(this.adapter.durably().as("isDurable"))
       .execute();
     return (await this.get(name)) ?? value;
   }

@@ -9,6 +9,7 @@ export class BlobQueries extends Queries {
       .insertInto("blobs")
       .values(blob)
       .onConflict((conflict) => conflict.doNothing())
+      .returning(this.adapter.durably().as("isDurable"))
       .execute();
   }
 
@@ -21,6 +22,7 @@ export class BlobQueries extends Queries {
       .updateTable("blobs")
       .set(fields)
       .where("id", "=", id)
+      .where(this.adapter.durably())
       .executeTakeFirst();
     return result.numUpdatedRows > 0;
   }

@@ -13,9 +13,8 @@ export class DatabaseShelf extends Queries implements Shelf {
       .insertInto("blobPieces")
       .values({ blobId, place, bytes })
       .onConflict((conflict) => conflict.doNothing())
+      .returning(this.adapter.durably().as("isDurable"))
       .execute();
-    // SQLite answers at once, so a large file would otherwise be one long stall.
-    await new Promise((resolve) => setImmediate(resolve));
   }
 
   async get(blobId: string, place: number): Promise<Uint8Array | undefined> {
