@@ -86,7 +86,9 @@ test("a function's caller may be a row, with a numbered id, nulls and a Date", a
 
 test("an expiry in seconds is named as the fault, and is not taken for 1970", async () => {
   const expiresAt = Math.floor(Date.now() / 1000) + 3600;
-  expect(() => apiKeys({ keys: [{ id: "ann", key: "key", expiresAt }] })).toThrow(/expiresAt/);
+  expect(() => apiKeys({ keys: [{ id: "ann", key: "k".repeat(16), expiresAt }] })).toThrow(
+    /expiresAt/,
+  );
 
   const authenticate = () => ({ id: "ann", expiresAt });
   const { wire, logs } = await startServer(whoami, { authenticate });

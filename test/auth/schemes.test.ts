@@ -46,12 +46,11 @@ describe("API keys", () => {
     expect((await dumpStore(started)) + JSON.stringify(started.logs)).not.toContain(KEY);
   });
 
-  test("may be bearer tokens, and a short one is warned of", async () => {
-    const authenticate = apiKeys({ keys: [{ id: "ann", key: "short" }], header: "Authorization" });
-    const { wire, logs } = await startServer(echo, { authenticate });
-    expect(await statusOf(wire.with({ authorization: "bearer  short" }))).toBe(200);
-    expect(await statusOf(wire.with({ "x-api-key": "short" }))).toBe(401);
-    expect(logs).toEqual([expect.objectContaining({ caller: "ann", level: 40 })]);
+  test("may be bearer tokens", async () => {
+    const authenticate = apiKeys({ keys: [{ id: "ann", key: KEY }], header: "Authorization" });
+    const { wire } = await startServer(echo, { authenticate });
+    expect(await statusOf(wire.with({ authorization: `bearer  ${KEY}` }))).toBe(200);
+    expect(await statusOf(wire.with({ "x-api-key": KEY }))).toBe(401);
   });
 });
 
@@ -334,7 +333,7 @@ const serving = (options) => () => startServer(echo, options);
 
 test.each([
   ["unset", () => apiKeys({ keys: [{ id: "ann", key: undefined }] })],
-  ["at least one character", () => apiKeys({ keys: [{ id: "ann", key: " \n" }] })],
+  ["at least 16", () => apiKeys({ keys: [{ id: "ann", key: "fifteen letters \n" }] })],
   ["twice", () => apiKeys({ keys: ["ann", "bob"].map((id) => ({ id, key: KEY })) })],
   ["Name this server", () => jwt({ issuer: ISSUER.issuer })],
   ["https", () => jwt({ ...ISSUER, issuer: "http://login.example.com" })],

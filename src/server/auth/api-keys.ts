@@ -23,7 +23,8 @@ export interface ApiKeysOptions {
   name?: string;
 }
 
-const SHORTEST_SAFE_KEY: number = 16;
+/** Failed tries are not limited, so a shorter one could be guessed. */
+const SHORTEST_KEY: number = 16;
 
 const apiKey: z.ZodType<ApiKey> = z
   .looseObject(
@@ -33,7 +34,8 @@ const apiKey: z.ZodType<ApiKey> = z
       key: z
         .string()
         .trim()
-        .regex(/^[ -~]+$/, "Use printable ASCII, and at least one character")
+        .min(SHORTEST_KEY, `Use at least ${SHORTEST_KEY} characters, as from openssl rand -hex 32`)
+        .regex(/^[ -~]+$/, "Use printable ASCII")
         .optional(),
       sha256: z.hash("sha256", { error: "Use 64 hex digits" }).toLowerCase().optional(),
       tenant: tenantName.optional(),
@@ -79,11 +81,7 @@ export function apiKeys(options: ApiKeysOptions): Scheme {
       : { apiKeySecurityScheme: { location: "header", name: header } },
     challenge: isBearer ? "Bearer" : `ApiKey header="${header}"`,
 
-    async open({ log }) {
-      for (const { id, key } of keys) {
-        if (key && key.length < SHORTEST_SAFE_KEY)
-          log.warn({ caller: id }, "an API key is short enough to be guessed");
-      }
+    async open() {
       return ({ headers }) => {
         const key = isBearer ? bearerToken(headers) : headers[field];
         return typeof key === "string" ? callers.get(hash("sha256", key)) : undefined;
