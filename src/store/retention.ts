@@ -19,6 +19,10 @@ export interface Expiry {
   onlyIfReceived: boolean;
 }
 
+/** Removing a row costs about as much as freeing this many bytes. */
+const ROW_BYTES: number = 8 * 1024;
+const MAX_WEIGHED_ROWS: number = 1000;
+
 export class RetentionQueries extends Queries {
   async markReceived(taskIds: readonly string[], receivedAt: number): Promise<void> {
     await this.db
@@ -41,22 +45,26 @@ export class RetentionQueries extends Queries {
     return query.orderBy("statusAt").orderBy("id").limit(limit).execute();
   }
 
-  /** Removes those that nothing needs any more. A trigger takes their other rows in the same statement. */
+  /** Those that nothing needs any more, with roughly how many bytes would go with each. Least first. */
+  removable(expiry: Expiry, taskIds: readonly string[]): Promise<{ id: string; bytes: number }[]> {
+    return this.db
+      .selectFrom("tasks")
+      .select("id")
+      .select(sql<number>`${this.#bytesIn("events")} + ${this.#bytesIn("checkpoints")}`.as("bytes"))
+      .where(this.adapter.isAnyOf("id", taskIds))
+      .where((row) => mayGo(row, expiry))
+      .orderBy("bytes")
+      .execute();
+  }
+
+  /** Removes those that still may go. A trigger takes their other rows in the same statement. */
   async removeTasks(expiry: Expiry, taskIds: readonly string[]): Promise<number> {
-    let removal = this.db
+    const result = await this.db
       .deleteFrom("tasks")
       .where("id", "in", this.#locked(taskIds))
-      .where("sentAt", "<", expiry.sentBefore)
-      .where((row) => row.not(row.or(reasonsToStay(row))));
-    if (expiry.onlyIfReceived) {
-      removal = removal.where("receivedAt", ">", 0).where(({ eb, or, not, exists, selectFrom }) => {
-        const files = selectFrom("blobs")
-          .select("blobs.id")
-          .whereRef("blobs.ownerId", "=", "tasks.id");
-        return or([eb("receivedAt", "<", expiry.linkedBefore), not(exists(files))]);
-      });
-    }
-    return Number((await removal.executeTakeFirst()).numDeletedRows);
+      .where((row) => mayGo(row, expiry))
+      .executeTakeFirst();
+    return Number(result.numDeletedRows);
   }
 
   async removeReplies({ agent, endedBefore, sentBefore }: Expiry, limit: number): Promise<number> {
@@ -70,6 +78,22 @@ export class RetentionQueries extends Queries {
     return Number(result.numDeletedRows);
   }
 
+  /** Of a task and its mirrors. It stops counting once the answer is sure to be large. */
+  #bytesIn(table: "events" | "checkpoints"): Expression<unknown> {
+    const id = sql.ref<string>("tasks.id");
+    const family = this.db
+      .selectFrom("tasks as child")
+      .select("child.id")
+      .where("child.parentId", "=", id)
+      .unionAll(sql<{ id: string }>`select ${id}`);
+    const rows = this.db
+      .selectFrom(table)
+      .select(sql<number>`octet_length(payload) + ${sql.lit(ROW_BYTES)}`.as("bytes"))
+      .where("taskId", "in", family)
+      .limit(sql.lit(MAX_WEIGHED_ROWS));
+    return sql`(select coalesce(sum(bytes), 0) from ${rows} as weighed)`;
+  }
+
   /** Skips what another node has locked: it is doing the same work, or the next sweep will. */
   #locked(taskIds: readonly string[]): SelectQueryBuilder<Tables, "tasks", { id: string }> {
     return this.db
@@ -78,6 +102,21 @@ export class RetentionQueries extends Queries {
       .where(this.adapter.isAnyOf("id", taskIds))
       .modifyEnd(this.adapter.locking("skip"));
   }
+}
+
+function mayGo(row: ExpressionBuilder<Tables, "tasks">, expiry: Expiry): Expression<SqlBool> {
+  const { and, or, not, exists, selectFrom } = row;
+  const files = selectFrom("blobs").select("blobs.id").whereRef("blobs.ownerId", "=", "tasks.id");
+  const received = [
+    row("receivedAt", ">", 0),
+    or([row("receivedAt", "<", expiry.linkedBefore), not(exists(files))]),
+  ];
+
+  return and([
+    row("sentAt", "<", expiry.sentBefore),
+    not(or(reasonsToStay(row))),
+    ...(expiry.onlyIfReceived ? received : []),
+  ]);
 }
 
 function reasonsToStay({

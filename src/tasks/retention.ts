@@ -12,6 +12,8 @@ export interface RetentionPolicy {
 }
 
 const BATCH_SIZE: number = 100;
+/** A statement holds up every commit, and on SQLite every request, for as long as it runs. */
+const STATEMENT_BYTES: number = 8 * 1000 * 1000;
 const RECEIPT_DELAY_MS: number = 1000;
 const SWEEP_MS: number = 60_000;
 
@@ -83,7 +85,7 @@ export class Retention {
 
       const candidates = await store.retention.candidates(expiry, BATCH_SIZE, position);
       const ids = candidates.map(({ id }) => id);
-      const tasks = ids.length > 0 ? await store.retention.removeTasks(expiry, ids) : 0;
+      const tasks = ids.length > 0 ? await this.#remove(expiry, ids) : 0;
       const replies = await store.retention.removeReplies(expiry, BATCH_SIZE);
       if (tasks + replies > 0) {
         log.info({ agent, tasks, replies }, "removed by retention");
@@ -93,5 +95,27 @@ export class Retention {
       position = candidates[BATCH_SIZE - 1];
       return position || replies === BATCH_SIZE ? 0 : undefined;
     };
+  }
+
+  /** A task goes whole or not at all, so a large one gets a statement to itself. */
+  async #remove(expiry: Expiry, candidates: readonly string[]): Promise<number> {
+    const { retention } = this.#core.store;
+    const groups: { ids: string[]; bytes: number }[] = [];
+    for (const { id, bytes } of await retention.removable(expiry, candidates)) {
+      const last = groups.at(-1);
+      if (last && last.bytes + bytes <= STATEMENT_BYTES) {
+        last.ids.push(id);
+        last.bytes += bytes;
+      } else {
+        groups.push({ ids: [id], bytes });
+      }
+    }
+
+    let removed = 0;
+    for (const { ids } of groups) {
+      removed += await retention.removeTasks(expiry, ids);
+      await new Promise((resolve) => setImmediate(resolve));
+    }
+    return removed;
   }
 }

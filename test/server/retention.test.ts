@@ -1,4 +1,5 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { RetentionQueries } from "../../src/store/retention.ts";
 import { countRows, movableClock, startServer } from "../support/server.ts";
 import { userMessage, Wire } from "../support/wire.ts";
 
@@ -31,6 +32,19 @@ async function later(running, clock, days) {
 }
 
 describe("retention", () => {
+  test("gives a task with a large log a statement to itself, and small ones share one", async () => {
+    const removals = vi.spyOn(RetentionQueries.prototype, "removeTasks");
+    onTestFinished(() => removals.mockRestore());
+    const run = (task) => task.step("work", () => "x".repeat(Number(task.input.text)));
+    const clock = movableClock();
+    const first = await startServer(run, { clock, retention: [{ after: "7d" }] });
+    for (const size of [1, 1, 1, 4_100_000, 4_100_000]) await first.wire.send(`${size}`);
+
+    const running = await later(first, clock, 8);
+    await expect.poll(() => countRows(running, "tasks")).toBe(0);
+    expect(removals.mock.calls.map(([, ids]) => ids.length).sort()).toEqual([1, 1, 3]);
+  });
+
   test("O2: removes a finished task with all that it holds, and leaves live and unreceived ones", async () => {
     const clock = movableClock();
     const first = await startServer(AGENT, { clock, retention: [{ after: "7d" }] });
