@@ -11,6 +11,7 @@ import type {
 import { tooLarge } from "./errors.ts";
 import { Fold } from "./fold.ts";
 import { isSameStatus, isWithheld, missedEvents } from "./reconcile.ts";
+import { weightOf } from "./weight.ts";
 
 /** Roughly what an event, or a part, costs to hold beside its content. */
 const OVERHEAD_BYTES: number = 32;
@@ -138,7 +139,7 @@ export class Mirror {
       this.#sizes.set(artifact.artifactId, size);
       this.#size += size - before + OVERHEAD_BYTES;
     } else {
-      this.#size += JSON.stringify(event).length;
+      this.#size += weightOf(JSON.stringify(event));
     }
 
     const { maxTaskBytes } = this.#options;
@@ -162,11 +163,11 @@ export function sizeOf({
 }: Artifact): number {
   let size = artifactId.length + (name?.length ?? 0);
   if (description || metadata || extensions) {
-    size += JSON.stringify([description, metadata, extensions]).length;
+    size += weightOf(JSON.stringify([description, metadata, extensions]));
   }
   for (const part of parts) {
     const content = part.metadata ? undefined : (part.text ?? part.raw);
-    size += (content ?? JSON.stringify(part)).length + OVERHEAD_BYTES;
+    size += (content?.length ?? weightOf(JSON.stringify(part))) + OVERHEAD_BYTES;
     size += (part.filename?.length ?? 0) + (part.mediaType?.length ?? 0);
   }
   return size;

@@ -3,7 +3,8 @@ import type { Metadata } from "./types.ts";
 
 /** Parses JSON, refusing deep nesting or too many values before any of it is built. */
 export function parseJson(text: string, maxDepth: number, maxValues: number = Infinity): unknown {
-  if (text.length > maxValues && hasMoreValuesThan(text, maxValues)) throw tooManyValues(maxValues);
+  if (text.length > maxValues && countValues(text, maxValues) > maxValues)
+    throw tooManyValues(maxValues);
   if (nestsDeeperThan(text, maxDepth)) {
     throw new ProtocolError("INVALID_PARAMS", `JSON is nested past the depth limit of ${maxDepth}`);
   }
@@ -33,8 +34,8 @@ export function tooManyValues(limit: number): ProtocolError {
   return new ProtocolError("INVALID_PARAMS", problem, { hint: "Send large data as a file part" });
 }
 
-/** Each value but the outermost is followed by a comma, or by the end of what holds it. */
-function hasMoreValuesThan(json: string, limit: number): boolean {
+/** Each value but the outermost is followed by a comma, or by the end of what holds it. Stops past `limit`. */
+export function countValues(json: string, limit: number = Infinity): number {
   let values = 1;
   let last = "";
   for (let index = 0; index < json.length && values <= limit; index++) {
@@ -44,7 +45,7 @@ function hasMoreValuesThan(json: string, limit: number): boolean {
       values++;
     if (char > " ") last = char;
   }
-  return values > limit;
+  return values;
 }
 
 export function closingQuote(json: string, opening: number): number {

@@ -138,3 +138,24 @@ test("an agent that answers a stream request with plain JSON is understood", asy
   });
   expect((await (await agent.send("go")).result()).text).toBe("done");
 });
+
+const dense = (count, artifactId = "a") => ({
+  artifactId,
+  parts: [{ data: Array(count).fill({}) }],
+});
+
+test("a response of tiny values is refused before it is built, though its bytes would fit", async () => {
+  const task = taskOf("COMPLETED", [], { artifacts: [dense(40_000)] });
+  const { agent } = await agentWith({ GetTask: (call) => call.result(task) });
+  expect((await failure(agent.getTask("t"))).code).toBe("RESPONSE_TOO_LARGE");
+});
+
+test("so is a stream whose events come to as many", async () => {
+  const events = ["a", "b", "c"].map((id) => chunk("", { artifact: dense(15_000, id) }));
+  const { agent } = await agentWith({
+    SendStreamingMessage: (call) =>
+      call.emit(snapshot("WORKING"), ...events, status("COMPLETED")).end(),
+  });
+  const result = agent.send("go").then((handle) => handle.result());
+  expect((await failure(result)).code).toBe("RESPONSE_TOO_LARGE");
+});

@@ -112,6 +112,13 @@ describe("against Longhaul", () => {
     expect(bytes.equals(Buffer.from(await buffer(await agent.download(files[0]))))).toBe(true);
   });
 
+  test("a response of tiny values is refused, though its bytes would fit", async () => {
+    const { agent } = await start(() => Array(5000).fill({}), { maxTaskBytes: 30_000 });
+    const { id } = await agent.send("go", { stream: false, historyLength: 0 });
+    const read = () => agent.getTask(id).catch(({ message }) => message);
+    await expect.poll(read).toMatch("bytes a value");
+  });
+
   test("refusals and limits have the codes that they have over HTTP", async () => {
     const limits = { requestBytes: 100_000 };
     const { agent } = await start(echo, { maxEventBytes: 5000, maxTaskBytes: 5000 }, { limits });

@@ -14,6 +14,7 @@ import {
   type TransportCall,
   type UnaryMethod,
 } from "../transport.ts";
+import { tooHeavy, valuesIn } from "../weight.ts";
 import type { GrpcOptions } from "./binding.ts";
 import { Channel, probe } from "./channel.ts";
 import { asIs, RPCS, type Rpc } from "./codec.ts";
@@ -166,11 +167,14 @@ export class GrpcTransport implements Transport {
     const limit = this.#http.settings[option];
     if (bytes.length > limit)
       throw tooLarge(rpc.isStream ? "An event" : "A response", limit, option);
+
+    const { maxTaskBytes } = this.#http.settings;
     try {
-      const response = rpc.response.decode(bytes);
+      const response = rpc.response.decode(bytes, valuesIn(maxTaskBytes));
       this.#options.log?.(`< ${JSON.stringify(response)}`);
       return response;
     } catch (error) {
+      if (hasCode(error, "INVALID_PARAMS")) throw tooHeavy(maxTaskBytes);
       throw invalidResponse(`it is not the protobuf that ${rpc.name} gives`, error);
     }
   }

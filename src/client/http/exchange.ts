@@ -3,6 +3,7 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import { isRecord } from "../../protocol/spelling.ts";
 import { mapBatches, type StreamMethod, type TransportCall } from "../transport.ts";
+import { refuseHeavy } from "../weight.ts";
 import type { Http, HttpRequest } from "./http.ts";
 import { refusal, refusalIn } from "./refusal.ts";
 import { parseBody, parseIfJson, type Reply } from "./reply.ts";
@@ -34,6 +35,7 @@ export async function* exchangeStream(
 
   const parser = new EventParser();
   yield* mapBatches(events(http, reply, deadline), ({ event, data }) => {
+    refuseHeavy(data, http.settings.maxTaskBytes);
     if (event === "error") throw refusal(parseIfJson(data) ?? { message: data }, reply);
     return unlessError(parser.parse(data), reply);
   });
@@ -52,6 +54,7 @@ async function accepted(
 
 async function wholeBody(http: Http, reply: Reply, { timeout }: TransportCall): Promise<unknown> {
   const text = await reply.text(timeout, http.settings.maxTaskBytes, "maxTaskBytes");
+  refuseHeavy(text, http.settings.maxTaskBytes);
   return text === "" ? undefined : unlessError(parseBody(text), reply);
 }
 
