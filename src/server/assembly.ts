@@ -87,7 +87,7 @@ async function start<Way extends Entrance>(
   const core = createCore({ store, vault, clock, log, limits: settings.limits, fileSettings });
 
   const auth = await Auth.open(core, settings);
-  const cards = await Cards.open(settings, (agent, baseUrl) => [
+  const cards = new Cards(settings, (agent, baseUrl) => [
     ...httpInterfaces(agent, baseUrl),
     ...(grpc ? [grpc.interfaceOf(agent, baseUrl)] : []),
   ]);

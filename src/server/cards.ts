@@ -17,13 +17,9 @@ export class Cards {
   readonly #settings: Settings;
   readonly #interfaces: Interfaces;
 
-  private constructor(settings: Settings, interfaces: Interfaces) {
+  constructor(settings: Settings, interfaces: Interfaces) {
     this.#settings = settings;
     this.#interfaces = interfaces;
-  }
-
-  static async open(settings: Settings, interfaces: Interfaces): Promise<Cards> {
-    return new Cards(settings, interfaces);
   }
 
   async publicCard(

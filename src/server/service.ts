@@ -1,8 +1,7 @@
 import type { z } from "zod";
 import type { AgentSettings } from "../agent/define.ts";
 import type { AgentCard } from "../protocol/card.ts";
-import { invalidField, ProtocolError } from "../protocol/errors.ts";
-import { GAP_KEY, REPLAY_EXTENSION } from "../protocol/extensions.ts";
+import { invalidField } from "../protocol/errors.ts";
 import { limitHistory, TaskReducer } from "../protocol/reducer.ts";
 import * as requests from "../protocol/requests.ts";
 import { isRecord, read } from "../protocol/spelling.ts";
@@ -18,26 +17,25 @@ import type {
 import type { ConfigPage, Configs } from "../push/configs.ts";
 import type { TaskRow } from "../store/rows.ts";
 import { findTask, inTenant } from "../tasks/caller.ts";
-import { discardsPartialArtifacts, parseEvent } from "../tasks/events.ts";
+import { parseEvent } from "../tasks/events.ts";
 import type { Handler } from "../tasks/handler.ts";
 import type { Admission, Intake } from "../tasks/intake.ts";
 import { listTasks } from "../tasks/listing.ts";
-import { readSnapshot, type TaskAt } from "../tasks/reading.ts";
 import { type Runtime, shuttingDown } from "../tasks/runtime.ts";
-import type { Subscription } from "../tasks/subscription.ts";
 import { traceHeaders } from "../tasks/tracing.ts";
-import { type Auth, credentialsExpired } from "./auth/auth.ts";
+import type { Auth } from "./auth/auth.ts";
 import type { TaskAction } from "./auth/policy.ts";
 import { awaitBareReply } from "./bare-reply.ts";
 import type { Call } from "./call.ts";
 import type { Cards } from "./cards.ts";
-import { EventStream, endsSend, type WireEvent, wireEvent } from "./event-stream.ts";
+import { EventStream, endsSend, wireEvent } from "./event-stream.ts";
 import {
   activeExtensions,
   requireExtensions,
   requireInputModes,
   requireSize,
 } from "./requirements.ts";
+import { Streams, snapshotOf } from "./streams.ts";
 
 /** What the services of one server share. */
 export interface ServiceParts {
@@ -50,14 +48,6 @@ export interface ServiceParts {
 /** What a send came to, and the call as it goes on from there. */
 type Admitted = Admission & { call: Call };
 
-/** How a send's task is followed. */
-interface Following {
-  endsAt: (state: TaskState) => boolean;
-  historyLength?: number;
-  /** When to stop, because the caller's credentials have run out. */
-  expiresAt?: number;
-}
-
 /** One agent's A2A operations. Bindings only carry parameters to it and results back. */
 export class Service {
   readonly agent: AgentSettings;
@@ -67,6 +57,7 @@ export class Service {
   readonly #cards: Cards;
   readonly #handler: Handler;
   readonly #intake: Intake;
+  readonly #streams: Streams;
   readonly #sendRequest: z.ZodType<SendMessageRequest>;
 
   constructor(
@@ -81,6 +72,7 @@ export class Service {
     this.#cards = cards;
     this.#handler = handler;
     this.#intake = runtime.intake(handler);
+    this.#streams = new Streams(runtime);
     this.#sendRequest = requests.sendMessageRequest(runtime.core.limits.messageParts);
   }
 
@@ -92,7 +84,7 @@ export class Service {
     if (admission.kind === "reply") return { message: admission.message };
 
     const isOver = (state: TaskState): boolean => isTerminal(state) || isInterrupted(state);
-    const stream = await this.#follow(admission, { endsAt: isOver });
+    const stream = await this.#streams.ofSend(admission, { endsAt: isOver });
     const reducer = new TaskReducer();
     do {
       const events = await stream.next();
@@ -109,7 +101,7 @@ export class Service {
     const admission = await this.#admit("SendStreamingMessage", request, call);
     if (admission.kind === "reply")
       return new EventStream([wireEvent({ message: admission.message })]);
-    return this.#follow(admission, {
+    return this.#streams.ofSend(admission, {
       endsAt: endsSend,
       historyLength: request.configuration?.historyLength,
       expiresAt: call.principal.expiresAt,
@@ -119,43 +111,17 @@ export class Service {
   async subscribeToTask(params: unknown, arrived: Call): Promise<EventStream> {
     const call = this.#enter(params, arrived);
     const task = await this.#find(read(requests.subscribeToTaskRequest, params).id, call, "read");
-    const cursor = call.extensions.includes(REPLAY_EXTENSION) ? call.cursor : undefined;
-    const after = cursor !== undefined && /^\d+$/.test(cursor) ? Number(cursor) : Infinity;
-
-    // One who names a cursor is owed the events that ended the task, unless some are withheld.
-    const isOwedEvents = after < task.generation && !discardsPartialArtifacts(task, task.state);
-    if (isTerminal(task.state) && !isOwedEvents) {
-      throw new ProtocolError(
-        "UNSUPPORTED_OPERATION",
-        `Task ${task.id} has ended as ${task.state}`,
-        {
-          taskId: task.id,
-          hint: "Read it with GetTask",
-        },
-      );
-    }
-
-    const canReplay = after <= task.generation;
-    const subscription = this.#subscribe(task.id, canReplay ? after : task.generation, call);
-    this.#expire(subscription, task.id, call, call.principal.expiresAt);
-    const head: WireEvent[] = [];
-    if (!canReplay) {
-      const snapshot = await this.#snapshot(task);
-      if (cursor !== undefined) snapshot.metadata = { ...snapshot.metadata, [GAP_KEY]: true };
-      head.push(wireEvent({ task: snapshot }, task.generation));
-    }
-
-    const stream = this.#receipted(task.id, new EventStream(head, subscription), about(task, call));
-    if (cursor !== undefined) call.activate([REPLAY_EXTENSION]);
-    stream.mayStartQuiet = canReplay;
-    return stream;
+    return this.#streams.ofSubscriber(task, about(task, call));
   }
 
   async getTask(params: unknown, arrived: Call): Promise<Task> {
     const call = this.#enter(params, arrived);
     const { id, historyLength } = read(requests.getTaskRequest, params);
     const task = await this.#find(id, call, "read");
-    return this.#delivered(await this.#snapshot(task, historyLength), about(task, call));
+    return this.#delivered(
+      await snapshotOf(this.#runtime.core, task, historyLength),
+      about(task, call),
+    );
   }
 
   async listTasks(params: unknown, arrived: Call): Promise<ListTasksResponse> {
@@ -174,14 +140,17 @@ export class Service {
     const reason = typeof metadata?.reason === "string" ? metadata.reason : undefined;
     const task = await this.#find(id, call, "cancel");
     const cancelled = await this.#runtime.endings.cancel(task, call.principal.caller.id, reason);
-    return this.#delivered(await this.#snapshot(cancelled), about(task, call));
+    return this.#delivered(await snapshotOf(this.#runtime.core, cancelled), about(task, call));
   }
 
   async supplyCredential(params: unknown, arrived: Call): Promise<Task> {
     const { principal } = this.#enter(params, arrived);
     const request = read(requests.supplyCredentialRequest, params);
     const { answers } = this.#runtime;
-    return this.#snapshot(await answers.supplyCredential(this.agent.name, principal, request));
+    return snapshotOf(
+      this.#runtime.core,
+      await answers.supplyCredential(this.agent.name, principal, request),
+    );
   }
 
   async createPushConfig(params: unknown, arrived: Call): Promise<TaskPushNotificationConfig> {
@@ -281,43 +250,6 @@ export class Service {
     return message ? { kind: "reply", message, call } : { call, ...admission };
   }
 
-  /** The task as the send left it, then each later event. */
-  async #follow(
-    { task, subscription, call }: Admitted & { kind: "task" },
-    { endsAt, historyLength, expiresAt }: Following,
-  ): Promise<EventStream> {
-    // A new task's first event is its snapshot, so nothing has to be read back.
-    if (subscription && historyLength === undefined) {
-      call.onClose(() => subscription.close());
-      this.#expire(subscription, task.id, call, expiresAt);
-      return this.#receipted(task.id, new EventStream([], subscription, endsAt), call);
-    }
-
-    subscription?.close();
-    const rest = this.#subscribe(task.id, task.generation, call);
-    this.#expire(rest, task.id, call, expiresAt);
-    const snapshot = await this.#snapshot(task, historyLength);
-    const head = [wireEvent({ task: snapshot }, task.generation)];
-    return this.#receipted(task.id, new EventStream(head, rest, endsAt), call);
-  }
-
-  #subscribe(taskId: string, after: number, call: Call): Subscription {
-    const subscription = this.#runtime.core.feeds.subscribe(taskId, after);
-    // The log is read after attaching, so an event that falls between the two is not missed.
-    subscription.fallBehind();
-    call.onClose(() => subscription.close());
-    return subscription;
-  }
-
-  /** A stream may last for days, and must not outlast the credentials that opened it. */
-  #expire(subscription: Subscription, taskId: string, call: Call, at: number | undefined): void {
-    if (at === undefined) return;
-    const { clock } = this.#runtime.core;
-    call.onClose(
-      clock.after(at - clock.now(), () => subscription.close(credentialsExpired(taskId))),
-    );
-  }
-
   /** Retention waits until a caller has been sent the finished task. */
   #delivered(task: Task, call: Call): Task {
     if (isTerminal(task.status.state))
@@ -325,22 +257,10 @@ export class Service {
     return task;
   }
 
-  #receipted(taskId: string, stream: EventStream, call: Call): EventStream {
-    call.onDelivered(() => {
-      if (stream.finalState && isTerminal(stream.finalState))
-        this.#runtime.retention.received(taskId);
-    });
-    return stream;
-  }
-
   /** With no action, only the task's own caller finds it. */
   #find(id: string, { principal }: Call, action?: TaskAction): Promise<TaskRow> {
     const sharing = action && this.#auth.sharing(principal, action);
     return findTask(this.#runtime.core, principal, this.agent.name, id, sharing);
-  }
-
-  async #snapshot(at: TaskAt, historyLength?: number): Promise<Task> {
-    return limitHistory((await readSnapshot(this.#runtime.core, at)).task, historyLength);
   }
 }
 

@@ -1,3 +1,4 @@
+import { after } from "../client/time.ts";
 import type { Store } from "../store/store.ts";
 
 export type Cancel = () => void;
@@ -11,24 +12,7 @@ export interface Clock {
   after(delay: number, ring: () => void, kind?: "poll"): Cancel;
 }
 
-/** A longer delay would make `setTimeout` fire at once. */
-const LONGEST_TIMEOUT: number = 2 ** 31 - 1;
-
-export const systemClock: Clock = {
-  now: () => Date.now(),
-
-  after(delay: number, ring: () => void): Cancel {
-    let timer: NodeJS.Timeout;
-    const arm = (left: number): void => {
-      timer =
-        left > LONGEST_TIMEOUT
-          ? setTimeout(arm, LONGEST_TIMEOUT, left - LONGEST_TIMEOUT)
-          : setTimeout(ring, Math.max(left, 0));
-    };
-    arm(delay);
-    return () => clearTimeout(timer);
-  },
-};
+export const systemClock: Clock = { now: () => Date.now(), after };
 
 /** Nodes that share a store all go by its time, whatever their own clocks say. */
 export function clockOf({ time }: Store): Clock {

@@ -2,8 +2,8 @@ import { isIncomplete } from "../protocol/reducer.ts";
 import type { Message, Task } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
 import type { Environment } from "./core.ts";
-import type { Exchange } from "./intake.ts";
 import { readSnapshot } from "./reading.ts";
+import { exchangeIn } from "./replies.ts";
 
 const READ_IN_A_TURN: number = 100;
 
@@ -25,7 +25,7 @@ export async function readConversation(
   let read = 0;
   for (const row of [...tasks, ...replies].sort((a, b) => a.createdAt - b.createdAt)) {
     if ("payload" in row) {
-      const { message, reply } = JSON.parse(row.payload) as Exchange;
+      const { message, reply } = exchangeIn(row);
       messages.push([message, reply]);
     } else {
       const { task } = await readSnapshot(environment, row);

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { invalidField, ProtocolError, taskNotFound } from "../protocol/errors.ts";
 import { lineageOf } from "../protocol/lineage.ts";
 import type { Message, SendMessageRequest } from "../protocol/types.ts";
@@ -16,6 +15,7 @@ import { isIssuedContextId, newContextId, newId } from "./ids.ts";
 import type { LeasedTask } from "./lease.ts";
 import { LiveTasks } from "./live-tasks.ts";
 import type { TaskAt } from "./reading.ts";
+import { exchangeIn, storeReply } from "./replies.ts";
 import type { Subscription } from "./subscription.ts";
 import { anchor, type TraceHeaders, traceHeaders } from "./tracing.ts";
 import type { Worker } from "./worker.ts";
@@ -25,12 +25,6 @@ export type Admission =
   | { kind: "reply"; message: Message }
   /** A new task comes with a subscription to its whole log, which the receiver must close. */
   | { kind: "task"; task: TaskAt; subscription?: Subscription };
-
-/** The payload of a stored reply. */
-export interface Exchange {
-  message: Message;
-  reply: Message;
-}
 
 /** The webhook that a send carries, sealed for its task once that is known. */
 export type InlineWebhook = (taskId: string) => NewWebhook;
@@ -128,27 +122,9 @@ export class Intake {
     const parts = await this.#handler.reply?.(request, context);
     if (!parts) return this.#create(send);
 
-    const { files } = this.#core;
-    const stored = async (message: Message): Promise<Message> => ({
-      ...message,
-      contextId,
-      parts: await files.absorb(id, message.parts),
-    });
-    const reply = await stored({ messageId: randomUUID(), role: "ROLE_AGENT", parts });
-    const exchange: Exchange = { message: await stored(request.message), reply };
-    const createdAt = this.#core.clock.now();
-    const outcome = await this.#core.committer.commitReply({
-      sendKey: key,
-      reply: {
-        id,
-        agent: this.#handler.agent,
-        owner: principal.owner,
-        contextId,
-        createdAt,
-        payload: JSON.stringify(exchange),
-      },
-    });
-    return outcome.kind === "applied" ? { kind: "reply", message: reply } : undefined;
+    const place = { id, agent: this.#handler.agent, owner: principal.owner, contextId };
+    const message = await storeReply(this.#core, place, { sent: request.message, parts, key });
+    return message && { kind: "reply", message };
   }
 
   /** Undefined if the send is a repeat. */
@@ -279,7 +255,7 @@ export class Intake {
       if (task) return { kind: "task", task };
     } else {
       const row = await store.sends.reply(send.targetId);
-      if (row) return { kind: "reply", message: (JSON.parse(row.payload) as Exchange).reply };
+      if (row) return { kind: "reply", message: exchangeIn(row).reply };
     }
     throw taskNotFound(send.targetId);
   }
