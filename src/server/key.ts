@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { readKeyFile } from "../archive/key.ts";
+import { createKeyFile } from "../archive/new-file.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { StoreLocation } from "../store/location.ts";
 import type { Store } from "../store/store.ts";
@@ -42,7 +43,9 @@ async function generateSecret(store: Store, location: StoreLocation): Promise<st
       hint: `Set LONGHAUL_SECRET, or put back ${file}`,
     });
   }
+  // It is blank, if it is there.
+  await rm(file, { force: true });
   // On disk before the store records its fingerprint, or a power cut could lock the store for good.
-  writeFileSync(file, `${secret}\n`, { mode: 0o600, flush: true });
+  await createKeyFile(file, secret);
   return secret;
 }
