@@ -101,6 +101,8 @@ export function isTransient(error: unknown): error is ClientError | RemoteError 
 export function isInDoubt(error: unknown): boolean {
   if (!(error instanceof RemoteError)) return hasCode(error, "CONNECTION_LOST", "NO_RESPONSE");
 
+  if (error.isOutcomeUnknown) return true;
+
   // A gateway says these after it has passed the request on.
   const { code, status = 0, isBare, retryAfter } = error;
   if (status === 502 || status === 504) return true;

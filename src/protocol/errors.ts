@@ -76,6 +76,8 @@ export interface ProtocolErrorDetails extends ErrorDetails {
   retryAfterSeconds?: number;
   /** The `WWW-Authenticate` of a refusal for want of credentials or a scope. */
   challenge?: string;
+  /** The request may have taken effect all the same. On the wire, `outcome` is "unknown". */
+  isOutcomeUnknown?: boolean;
 }
 
 /** An error whose text is meant for the caller. */
@@ -86,6 +88,7 @@ export class ProtocolError extends LonghaulError {
   readonly taskId: string | undefined;
   readonly retryAfterSeconds: number;
   readonly challenge: string | undefined;
+  readonly isOutcomeUnknown: boolean;
 
   constructor(code: ProtocolErrorCode, message: string, details: ProtocolErrorDetails = {}) {
     super(code, message, details);
@@ -93,6 +96,7 @@ export class ProtocolError extends LonghaulError {
     this.taskId = details.taskId;
     this.retryAfterSeconds = details.retryAfterSeconds ?? 1;
     this.challenge = details.challenge;
+    this.isOutcomeUnknown = details.isOutcomeUnknown ?? false;
   }
 
   /** The same request may succeed later. */

@@ -25,12 +25,14 @@ export function restError(error: ProtocolError): Metadata {
   return { code: http, status: grpc, message: explain(error), details: details(error) };
 }
 
-export function details({ code, taskId, field, message }: ProtocolError): Metadata[] {
+export function details(error: ProtocolError): Metadata[] {
+  const { code, taskId, field, message } = error;
+  const outcome = error.isOutcomeUnknown ? "unknown" : undefined;
   const info = {
     "@type": "type.googleapis.com/google.rpc.ErrorInfo",
     reason: code,
     domain: "a2a-protocol.org",
-    metadata: taskId === undefined ? undefined : { taskId },
+    metadata: (taskId ?? outcome) === undefined ? undefined : { taskId, outcome },
   };
   if (field === undefined) return [info];
 

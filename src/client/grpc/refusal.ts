@@ -37,7 +37,7 @@ export interface Attempt {
 
 export function failureOf(ending: StatusObject, attempt: Attempt): ClientError | RemoteError {
   const { rpc, address, secrets, maxMessageBytes } = attempt;
-  const { reason, retryAfter, taskId, field } = detailsOf(ending);
+  const { reason, retryAfter, taskId, field, isOutcomeUnknown } = detailsOf(ending);
   // Agents quote what they refuse, and an error ends up in logs and stores.
   const masked = secrets.reduce((rest, each) => rest.replaceAll(each, REDACTED), ending.details);
   const said = masked.slice(0, MAX_MESSAGE_LENGTH) || `${address} answered ${status[ending.code]}`;
@@ -59,7 +59,15 @@ export function failureOf(ending: StatusObject, attempt: Attempt): ClientError |
   const isKnown = reason !== undefined && Object.hasOwn(ERROR_MAPPINGS, reason);
   const code = isKnown ? (reason as ProtocolErrorCode) : fromStatus(ending.code, said, rpc);
   const hint = code === "UNAUTHENTICATED" ? "Give credentials that the agent accepts" : undefined;
-  const details = { rpcCode: ending.code, retryAfter, isBare, taskId, field, hint };
+  const details = {
+    rpcCode: ending.code,
+    retryAfter,
+    isBare,
+    taskId,
+    field,
+    hint,
+    isOutcomeUnknown,
+  };
   return new RemoteError(code, said, details);
 }
 

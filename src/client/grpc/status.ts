@@ -9,6 +9,7 @@ const TYPE_PREFIX: string = "type.googleapis.com/google.rpc.";
 export interface StatusDetails {
   reason?: string;
   taskId?: string;
+  isOutcomeUnknown?: boolean;
   /** The request field at fault. */
   field?: string;
   /** In milliseconds. */
@@ -23,7 +24,15 @@ export function encodeStatus(code: number, message: string, details: StatusDetai
   const add = (type: string, detail: Uint8Array): void =>
     void status.tag(3, WireType.LengthDelimited).bytes(encode(TYPE_PREFIX + type, detail));
 
-  add("ErrorInfo", encode(reason, "a2a-protocol.org", taskId && encode("taskId", taskId)));
+  const entry = (key: string, value: string | undefined): Uint8Array =>
+    encode(undefined, undefined, value && encode(key, value));
+  const outcome = details.isOutcomeUnknown ? "unknown" : undefined;
+  const info = [
+    encode(reason, "a2a-protocol.org"),
+    entry("taskId", taskId),
+    entry("outcome", outcome),
+  ];
+  add("ErrorInfo", Buffer.concat(info));
   if (field !== undefined) add("BadRequest", encode(encode(field, message)));
   if (retryAfter !== undefined) add("RetryInfo", encode(encode(Math.ceil(retryAfter / 1000))));
   return Buffer.from(status.finish());
@@ -38,13 +47,14 @@ export function decodeStatus(status: Uint8Array): StatusDetails {
   };
 
   const info = detail("ErrorInfo");
-  const taskEntry = fields(info, 3).find((entry) => text(entry, 1) === "taskId");
+  const metadata = new Map(fields(info, 3).map((entry) => [text(entry, 1), text(entry, 2)]));
   const [violation] = fields(detail("BadRequest"), 1);
   const [delay] = fields(detail("RetryInfo"), 1);
   const count = (number: number): number => Number(fields(delay, number)[0] ?? 0);
   return {
     reason: text(info, 1),
-    taskId: text(taskEntry, 2),
+    taskId: metadata.get("taskId"),
+    isOutcomeUnknown: metadata.get("outcome") === "unknown",
     field: text(violation, 1),
     retryAfter: delay ? count(1) * 1000 + count(2) / 1e6 : undefined,
   };

@@ -45,6 +45,7 @@ export function refusal(body: unknown, reply: Reply): RemoteError {
   const error = isRecord(outer.error) ? outer.error : outer;
   const details = [error.data, error.details].flat().filter(isRecord);
   const info = details.find(({ reason }) => typeof reason === "string");
+  const metadata = (info?.metadata ?? info) as Metadata | undefined;
   const [violation] = details.flatMap((each) => each.fieldViolations ?? []) as Metadata[];
 
   const number = typeof error.code === "number" ? error.code : undefined;
@@ -66,7 +67,8 @@ export function refusal(body: unknown, reply: Reply): RemoteError {
     rpcCode: isRpc ? number : undefined,
     retryAfter: readRetryAfter(reply.headers.get("retry-after"), Date.now()),
     isBare,
-    taskId: text(((info?.metadata ?? info) as Metadata | undefined)?.taskId),
+    taskId: text(metadata?.taskId),
+    isOutcomeUnknown: metadata?.outcome === "unknown",
     field: text((violation ?? info)?.field),
     hint: HINTS[code],
   });

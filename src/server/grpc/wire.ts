@@ -125,7 +125,13 @@ export class Wire {
     const metadata = new Metadata();
     metadata.set(
       STATUS_TRAILER,
-      encodeStatus(code, details, { reason, taskId, field, retryAfter }),
+      encodeStatus(code, details, {
+        reason,
+        taskId,
+        field,
+        retryAfter,
+        isOutcomeUnknown: error.isOutcomeUnknown,
+      }),
     );
     // Metadata must be printable ASCII.
     if (challenge) metadata.set("www-authenticate", challenge.replace(/[^ -~]/g, "?"));

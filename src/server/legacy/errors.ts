@@ -17,7 +17,7 @@ export function legacyError(error: ProtocolError): Metadata {
   return {
     code: ERROR_MAPPINGS[reason].jsonRpc,
     message: explain(error),
-    data: { reason, field, taskId },
+    data: { reason, field, taskId, outcome: error.isOutcomeUnknown ? "unknown" : undefined },
   };
 }
 

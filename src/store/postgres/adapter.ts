@@ -4,7 +4,7 @@ import type { PostgresLocation } from "../location.ts";
 import type { Tables } from "../rows.ts";
 import { DatabaseClock } from "./clock.ts";
 import { commitBatch, commitFunction, DURABLY, NOW } from "./commit.ts";
-import { createPool, withClient } from "./connection.ts";
+import { createPool, rethrowFromCommit, withClient } from "./connection.ts";
 import { Notifications } from "./hints.ts";
 import { migrate } from "./migrations.ts";
 
@@ -30,7 +30,8 @@ export async function openPostgres(location: PostgresLocation): Promise<Adapter>
     }).withSchema(schema),
     hints,
     time: clock.now,
-    commit: (batch) => commitBatch(run, `"${schema}".${commit.name}`, batch),
+    commit: (batch) =>
+      commitBatch(run, `"${schema}".${commit.name}`, batch).catch(rethrowFromCommit),
     now: () => sql.raw(NOW),
     durably: () => sql.raw(DURABLY),
     isAnyOf: (column, values) => sql`${sql.ref(column)} = any(${values})`,

@@ -1,5 +1,5 @@
 import pg from "pg";
-import { LonghaulError } from "../../protocol/errors.ts";
+import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import type { PostgresLocation } from "../location.ts";
 import { storeUnavailable } from "../unavailable.ts";
 
@@ -19,6 +19,21 @@ const DISK: RegExp = /^(xlog|md|fd|buffile|slru)\.c$/;
 
 function isPassing({ code = "", file = "" }: pg.DatabaseError): boolean {
   return PASSING.test(code) || DISK.test(file);
+}
+
+/** Says, of a commit that failed in an outage, whether it may have been applied. */
+export function rethrowFromCommit(error: unknown): never {
+  if (!(error instanceof ProtocolError)) throw error;
+  throw storeUnavailable(error.cause, mayHaveRun(error.cause as NodeJS.ErrnoException));
+}
+
+function mayHaveRun(cause: NodeJS.ErrnoException): boolean {
+  // A pooler that lost the server, or a server that is going down. Any other error rolled it back.
+  if (cause instanceof pg.DatabaseError) return /^(08|57P0[12])/.test(cause.code ?? "");
+  if (cause instanceof AggregateError) return cause.errors.some(mayHaveRun);
+
+  const neverConnected = cause.syscall === "connect" || cause.syscall === "getaddrinfo";
+  return !neverConnected && !/when trying to connect|connection timeout/.test(cause.message);
 }
 
 export type Run = <Row extends object>(
