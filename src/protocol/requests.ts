@@ -61,7 +61,7 @@ export const listPushConfigsRequest: z.ZodType<ListPushConfigsRequest> = wireObj
 });
 
 export function sendMessageRequest(maxParts: number): z.ZodType<SendMessageRequest> {
-  return wireObject({
+  const request = wireObject({
     message: message(maxParts).refine((sent) => sent.role === "ROLE_USER", {
       path: ["role"],
       error: "must be ROLE_USER in a message sent to an agent",
@@ -74,6 +74,7 @@ export function sendMessageRequest(maxParts: number): z.ZodType<SendMessageReque
     }).optional(),
     metadata: metadata.optional(),
   });
+  return z.compile(request);
 }
 
 export const getTaskRequest: z.ZodType<GetTaskRequest> = wireObject({

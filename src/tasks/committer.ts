@@ -29,6 +29,7 @@ interface Waiting {
 
 /** How long chunks wait for company. */
 const CHUNK_DELAY_MS: number = 2;
+const MIN_HALF_COMMITS: number = 16;
 const MAX_BATCH_COMMITS: number = 1000;
 const MAX_BATCH_BYTES: number = 16 * 1024 * 1024;
 /** A child may report any number, and a sum of costs must not overflow. */
@@ -119,9 +120,12 @@ export class Committer {
     const batch = new Map<string, Waiting>();
     const commits: Commit[] = [];
     let bytes = 0;
+    // Half of a crowd. If all waited on one batch, the node would have nothing to do meanwhile.
+    const half = Math.max(Math.ceil(this.#waiting.length / 2), MIN_HALF_COMMITS);
+    const most = Math.min(half, MAX_BATCH_COMMITS);
 
     this.#waiting = this.#waiting.filter((waiting) => {
-      const isFull = batch.size >= MAX_BATCH_COMMITS || bytes >= MAX_BATCH_BYTES;
+      const isFull = batch.size >= most || bytes >= MAX_BATCH_BYTES;
       if (isFull || batch.has(waiting.key)) return true;
 
       try {

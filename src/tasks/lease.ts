@@ -29,6 +29,8 @@ export interface Landlord {
 export type LeasedTask = NewTask &
   Pick<TaskRow, "state" | "question" | "version" | "epoch" | "crashes" | "lifetime">;
 
+const NOBODY: Tenant = { committed: () => {}, evicted: () => {} };
+
 const RETRY_DELAY_MS: number = 200;
 
 /**
@@ -182,6 +184,8 @@ export class Lease {
     if (isTerminal(this.task.state)) this.#vacate("over");
     else if (schedule?.kind === "release") this.#vacate("released", schedule.dueAt);
     this.#tenant?.committed(checkpoints);
+    // A Map's outgrown tables keep their entries until a full collection, this lease among them.
+    if (this.#phase === "over") this.#tenant = NOBODY;
   }
 
   /** Learns what has happened to the task since the version that this lease last saw. */
@@ -240,7 +244,7 @@ export class Lease {
 
   #evict(reason: LonghaulError): void {
     this.#tenant?.evicted(reason);
-    this.#tenant = { committed: () => {}, evicted: () => {} };
+    this.#tenant = NOBODY;
   }
 }
 
