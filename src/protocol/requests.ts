@@ -24,10 +24,10 @@ import type {
 
 const MAX_TENANT_LENGTH: number = 128;
 
-export const tenantName: z.ZodString = requiredId.max(
-  MAX_TENANT_LENGTH,
-  `is longer than the limit of ${MAX_TENANT_LENGTH} characters`,
-);
+export const tenantName: z.ZodType<string> = z
+  .string()
+  .max(MAX_TENANT_LENGTH, `is longer than the limit of ${MAX_TENANT_LENGTH} characters`)
+  .pipe(requiredId);
 
 /** What a request of any method may have. */
 export const tenantRequest: z.ZodType<{ tenant: string }> = wireObject({ tenant: tenantName });

@@ -140,6 +140,8 @@ export function creationSql(v: Reference): { columns: string; values: string } {
  * no status and no schedule changes nothing in the second.
  */
 export function updateSql(v: Reference): Record<"counters" | "standing" | "where", string> {
+  // Not NOT IN, for which SQLite builds a temporary table each time.
+  const isLive = TERMINAL_STATES.map((state) => `t.state <> '${state}'`).join(" AND ");
   const woken = `CASE WHEN ${v("schedule")} = 'wake' AND t.holder IS NULL
     THEN ${v("now")} ELSE t.due_at END`;
 
@@ -158,7 +160,7 @@ export function updateSql(v: Reference): Record<"counters" | "standing" | "where
       claimed_at = CASE WHEN ${v("schedule")} = 'hold' THEN ${v("now")} ELSE t.claimed_at END,
       due_at = ${dueSql(v, woken)}`,
     where: `t.id = ${v("taskId")}
-      AND t.state NOT IN (${TERMINAL_STATES.map((state) => `'${state}'`).join()})
+      AND ${isLive}
       AND (${v("ifVersion")} IS NULL OR t.version = ${v("ifVersion")})
       AND (${v("ifQuestion")} IS NULL OR t.question = ${v("ifQuestion")})`,
   };

@@ -105,6 +105,8 @@ export class TaskQueries extends Queries {
     let query = this.db.selectFrom("tasks").where("owner", "=", owner).where("agent", "=", agent);
     if (contextId !== undefined) query = query.where("contextId", "=", contextId);
     if (state !== undefined) query = query.where("state", "=", state);
+    // SQLite has no index without the state, and takes the newest of each.
+    else if (contextId === undefined) query = query.where("state", "in", TASK_STATES);
     // A status with no time is stored as 0, and never matches.
     if (statusSince !== undefined) query = query.where("statusAt", ">=", Math.max(statusSince, 1));
     return query;

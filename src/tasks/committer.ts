@@ -1,3 +1,4 @@
+import { ProtocolError } from "../protocol/errors.ts";
 import { usageOf } from "../protocol/usage.ts";
 import type { Commit, Outcome, ReplyCommit, TaskCommit, WebhookCommit } from "../store/commit.ts";
 import type { Checkpoint } from "./checkpoints.ts";
@@ -20,16 +21,23 @@ export interface CommitObserver {
 }
 
 interface Waiting {
-  /** A batch holds each key once. */
+  /** One commit of each key is in flight at a time. */
   key: string;
   build(): Commit;
   settle(outcome: Outcome): void;
   fail(error: unknown): void;
 }
 
+interface Batch {
+  writers: Waiting[];
+  commits: Commit[];
+}
+
 /** How long chunks wait for company. */
 const CHUNK_DELAY_MS: number = 2;
-const MIN_HALF_COMMITS: number = 16;
+/** The store has the next batch at hand while the node announces the last. */
+const MAX_FLIGHTS: number = 3;
+const MIN_SHARE: number = 16;
 const MAX_BATCH_COMMITS: number = 1000;
 const MAX_BATCH_BYTES: number = 16 * 1024 * 1024;
 /** A child may report any number, and a sum of costs must not overflow. */
@@ -47,7 +55,9 @@ export class Committer {
   readonly #feeds: Feeds;
   #waiting: Waiting[] = [];
   #timer: NodeJS.Timeout | undefined;
-  #flushing: Promise<void> | undefined;
+  #tick: NodeJS.Immediate | undefined;
+  readonly #flights: Set<Promise<void>> = new Set();
+  readonly #keysInFlight: Set<string> = new Set();
 
   constructor(environment: Environment, feeds: Feeds) {
     this.#environment = environment;
@@ -88,10 +98,17 @@ export class Committer {
     return this.#commitPlain(commit.taskId, commit);
   }
 
-  /** Sends what is waiting on the next tick. Resolves once nothing is. */
-  hurry(): Promise<void> {
-    this.#flushing ??= this.#flush();
-    return this.#flushing;
+  /** Sends what is waiting on the next tick. */
+  hurry(): void {
+    this.#tick ??= setImmediate(() => this.#send());
+  }
+
+  /** Resolves once nothing is waiting or in flight. */
+  async drain(): Promise<void> {
+    while (this.#waiting.length > 0 || this.#flights.size > 0) {
+      this.#send();
+      await Promise.all(this.#flights);
+    }
   }
 
   #commitPlain(key: string, commit: Commit): Promise<Outcome> {
@@ -101,61 +118,66 @@ export class Committer {
     });
   }
 
-  /** The next batch leaves before the last one is announced, so the store and the node work at once. */
-  async #flush(): Promise<void> {
-    let announce: (() => void) | undefined;
-    do {
-      if (!announce || this.#waiting.length > 0) await new Promise((go) => setImmediate(go));
-      const next = this.#waiting.length > 0 ? this.#commitBatch() : undefined;
-      announce?.();
-      announce = await next;
-    } while (announce || this.#waiting.length > 0);
-    this.#flushing = undefined;
+  #send(): void {
+    this.#tick = undefined;
+    // A crowd is shared out. If all waited on one batch, the node would have nothing to do meanwhile.
+    const share = Math.ceil(this.#waiting.length / MAX_FLIGHTS);
+    const most = Math.min(Math.max(share, MIN_SHARE), MAX_BATCH_COMMITS);
+
+    while (this.#flights.size < MAX_FLIGHTS) {
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+      const batch = this.#take(most);
+      if (batch.commits.length === 0) return;
+
+      const flight: Promise<void> = this.#fly(batch).then(() => {
+        for (const { key } of batch.writers) this.#keysInFlight.delete(key);
+        this.#flights.delete(flight);
+        if (this.#waiting.length > 0) this.hurry();
+      });
+      this.#flights.add(flight);
+    }
   }
 
-  /** Gives the function that tells each writer what came of its commit. */
-  async #commitBatch(): Promise<() => void> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    const batch = new Map<string, Waiting>();
-    const commits: Commit[] = [];
+  #take(most: number): Batch {
+    const batch: Batch = { writers: [], commits: [] };
     let bytes = 0;
-    // Half of a crowd. If all waited on one batch, the node would have nothing to do meanwhile.
-    const half = Math.max(Math.ceil(this.#waiting.length / 2), MIN_HALF_COMMITS);
-    const most = Math.min(half, MAX_BATCH_COMMITS);
 
     this.#waiting = this.#waiting.filter((waiting) => {
-      const isFull = batch.size >= most || bytes >= MAX_BATCH_BYTES;
-      if (isFull || batch.has(waiting.key)) return true;
+      const isFull = batch.commits.length >= most || bytes >= MAX_BATCH_BYTES;
+      if (isFull || this.#keysInFlight.has(waiting.key)) return true;
 
       try {
         const commit = waiting.build();
-        commits.push(commit);
-        batch.set(waiting.key, waiting);
+        batch.commits.push(commit);
+        batch.writers.push(waiting);
+        this.#keysInFlight.add(waiting.key);
         bytes += sizeOf(commit);
       } catch (error) {
         waiting.fail(error);
       }
       return false;
     });
+    return batch;
+  }
 
+  async #fly({ writers, commits }: Batch): Promise<void> {
     const startedAt = performance.now();
-    const failAll = (error: unknown): void => {
-      for (const waiting of batch.values()) waiting.fail(error);
-    };
+    let outcomes: Outcome[] | undefined;
     try {
-      const outcomes = (await this.#environment.store.commit(commits)).values();
+      outcomes = await this.#environment.store.commit(commits);
       this.observer?.batched(performance.now() - startedAt, false);
-      return () => {
-        try {
-          for (const waiting of batch.values()) waiting.settle(outcomes.next().value as Outcome);
-        } catch (error) {
-          failAll(error);
-        }
-      };
+      for (const [place, writer] of writers.entries()) writer.settle(outcomes[place] as Outcome);
     } catch (error) {
       this.observer?.batched(performance.now() - startedAt, true);
-      return () => failAll(error);
+      const isOutage = error instanceof ProtocolError && error.retryable;
+      if (outcomes || isOutage || writers.length === 1) {
+        for (const writer of writers) writer.fail(error);
+      } else {
+        // One commit may be at fault, and must not take the others with it.
+        for (const [place, writer] of writers.entries())
+          await this.#fly({ writers: [writer], commits: commits.slice(place, place + 1) });
+      }
     }
   }
 

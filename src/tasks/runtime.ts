@@ -91,7 +91,7 @@ export class Runtime {
     await this.worker.stop();
     this.core.feeds.close();
     await this.core.scheduler.stop();
-    await this.core.committer.hurry();
+    await this.core.committer.drain();
   }
 }
 

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Database } from "better-sqlite3";
 import { sql } from "kysely";
 import type { Adapter } from "../adapter.ts";
-import { directly, queryBuilder } from "./driver.ts";
+import { queryBuilder } from "./driver.ts";
 import { rethrow } from "./failure.ts";
 import { openFile } from "./file.ts";
 import { Writer } from "./writer.ts";
@@ -13,7 +13,7 @@ export function openSqlite(path: string | undefined, now: () => number): Adapter
   const writer = new Writer(db, path && resolve(path));
 
   return {
-    db: queryBuilder(directly(db, writer)),
+    db: queryBuilder((query) => writer.query(query)),
     commit: (batch) => writer.commit(batch, now).catch(rethrow),
     now: () => sql`${now()}`,
     durably: () => sql`true`,

@@ -1,4 +1,4 @@
-import type { Database, Statement } from "better-sqlite3";
+import type { Database } from "better-sqlite3";
 import {
   type Applied,
   type Commit,
@@ -16,6 +16,9 @@ import {
 
 type Counters = Omit<Applied, "kind"> & { hasWebhooks: number };
 
+/** Runs a statement with the values that it names, and says how many rows it changed. */
+type Change = (values: object) => number;
+
 const UNCOUNTED: Applied = { kind: "applied", generation: 0, version: 0, epoch: 0 };
 
 /** Prepares the write path: a function that applies a batch in one transaction. */
@@ -25,11 +28,12 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
   const change = updateSql(named);
   const webhooks = webhookSql(named);
 
-  const insertTask = db.prepare(
+  const insertTask = byPlace(
+    db,
     `INSERT INTO tasks (${creation.columns}) VALUES (${creation.values}) ON CONFLICT DO NOTHING`,
   );
-  const update = (set: string): Statement =>
-    db.prepare(`UPDATE tasks AS t SET ${set} WHERE ${change.where}`);
+  const update = (set: string): Change =>
+    byPlace(db, `UPDATE tasks AS t SET ${set} WHERE ${change.where}`);
   const updateTask = update(`${change.counters}, ${change.standing}`);
   // SQLite rewrites the index of every column that is set, changed or not.
   const updateCounters = update(change.counters);
@@ -56,7 +60,7 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
 
     const values = Object.assign(commitValues(commit), create, { now });
     const updating = commit.status || commit.schedule ? updateTask : updateCounters;
-    if ((create ? insertTask : updating).run(values).changes === 0) return { kind: "refused" };
+    if ((create ? insertTask : updating)(values) === 0) return { kind: "refused" };
     const { generation, version, epoch, hasWebhooks } = create
       ? { generation: values.eventCount, version: 1, epoch: 1, hasWebhooks: 0 }
       : (readCounters.get(taskId) as Counters);
@@ -101,4 +105,11 @@ export function prepareCommit(db: Database): (batch: readonly Commit[], now: num
       return "events" in commit ? commitTask(commit, now) : commitWebhook(commit, now);
     }),
   ).immediate;
+}
+
+/** The driver binds by place several times faster than by name. */
+function byPlace(db: Database, sql: string): Change {
+  const names = sql.match(/(?<=@)\w+/g) ?? [];
+  const statement = db.prepare(sql.replace(/@\w+/g, "?"));
+  return (values) => statement.run(...names.map((name) => Reflect.get(values, name))).changes;
 }

@@ -40,7 +40,6 @@ const MIGRATIONS: readonly string[] = [
     cost REAL,
     recoveries TEXT
   ) STRICT;
-  CREATE INDEX tasks_by_time ON tasks (owner, agent, status_at, id);
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
   CREATE INDEX tasks_by_context ON tasks (context_id, owner, agent, status_at, id);
   CREATE INDEX tasks_recent ON tasks (status_at, id);

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
+import type { QueryResult } from "kysely";
 import type { Adapter } from "../adapter.ts";
 import { queryBuilder } from "./driver.ts";
-import { rethrow } from "./failure.ts";
 import { Thread } from "./thread.ts";
 
 /** Some 10,000 tasks. Fewer are walked in a few milliseconds. */
@@ -11,9 +11,9 @@ const LARGE_FILE_BYTES: number = 24 * 1024 * 1024;
 export function withScanner(adapter: Adapter, path: string): Adapter {
   let thread: Thread | undefined;
   let isClosed = false;
-  const apart = queryBuilder(async ({ sql, parameters }) => {
+  const apart = queryBuilder(async (query) => {
     thread ??= new Thread(path);
-    return { rows: (await thread.run({ sql, parameters }).catch(rethrow)).items };
+    return (await thread.run<QueryResult<unknown>>(query)).result;
   });
 
   return {

@@ -5,13 +5,13 @@ import Sqlite, { type Database } from "better-sqlite3";
 import type { Commit } from "../commit.ts";
 import { prepareCommit } from "./commit.ts";
 import { configure } from "./file.ts";
+import { execute, type Prepare, type Query, statementsOf } from "./statements.ts";
 
-export type Order =
-  { batch: readonly Commit[]; now: number } | { sql: string; parameters: readonly unknown[] };
+export type Order = { batch: readonly Commit[]; now: number } | Query;
 
-/** A batch's outcomes, or a query's rows. */
-export interface Done<Item> {
-  items: Item[];
+/** A batch's outcomes, or a query's result. */
+export interface Done<Result> {
+  result: Result;
   milliseconds: number;
 }
 
@@ -21,15 +21,16 @@ const port: MessagePort = parentPort as MessagePort;
 const db: Database = new Sqlite(workerData as string, { fileMustExist: true });
 configure(db);
 const commit: ReturnType<typeof prepareCommit> = prepareCommit(db);
+const prepare: Prepare = statementsOf(db);
 
 function answer(order: Order): Answer {
   const startedAt = performance.now();
   try {
-    const items =
+    const result =
       "batch" in order
         ? commit(order.batch, order.now)
-        : db.prepare(order.sql).all(order.parameters);
-    return { items, milliseconds: performance.now() - startedAt };
+        : execute(prepare(order.sql), order.parameters);
+    return { result, milliseconds: performance.now() - startedAt };
   } catch (error) {
     // SQLite's own class of error loses its message on the way.
     return { error: new Error((error as Error).message) };

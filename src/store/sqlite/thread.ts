@@ -30,17 +30,21 @@ export class Thread {
     });
   }
 
+  get isBusy(): boolean {
+    return this.#waiting.length > 0;
+  }
+
   get hasStopped(): boolean {
     return this.#failure !== undefined;
   }
 
-  run<Item>(order: Order): Promise<Done<Item>> {
+  run<Result>(order: Order): Promise<Done<Result>> {
     return new Promise((resolve, reject) => {
       if (this.#failure) throw this.#failure;
       this.#worker.postMessage(order);
       this.#worker.ref();
       this.#waiting.push((answer) =>
-        "error" in answer ? reject(answer.error) : resolve(answer as Done<Item>),
+        "error" in answer ? reject(answer.error) : resolve(answer as Done<Result>),
       );
     });
   }

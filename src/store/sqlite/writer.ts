@@ -1,6 +1,8 @@
 import type { Database } from "better-sqlite3";
+import type { QueryResult } from "kysely";
 import type { Commit, Outcome } from "../commit.ts";
 import { prepareCommit } from "./commit.ts";
+import { execute, type Prepare, type Query, statementsOf } from "./statements.ts";
 import { Thread } from "./thread.ts";
 
 /** A batch of fewer commits, on a disk that is quicker than this, costs less than handing it over. */
@@ -14,10 +16,9 @@ const THREAD_COST_MS: number = 100;
  * event loop serves requests while a batch is being synced. If that is lost, it carries on here.
  */
 export class Writer {
-  /** Set while the thread holds the write lock. Never rejects. */
-  busy: Promise<unknown> | undefined;
   readonly #path: string | undefined;
   readonly #commit: ReturnType<typeof prepareCommit>;
+  readonly #prepare: Prepare;
   #thread: Thread | undefined;
   #isReady: boolean = false;
   #lastMs: number = 0;
@@ -26,19 +27,16 @@ export class Writer {
   constructor(db: Database, path: string | undefined) {
     this.#path = path;
     this.#commit = prepareCommit(db);
+    this.#prepare = statementsOf(db);
   }
 
   async commit(batch: readonly Commit[], now: () => number): Promise<Outcome[]> {
-    while (this.busy) await this.busy;
     const isHeavy = batch.length >= LARGE_BATCH || this.#lastMs > SLOW_BATCH_MS;
-
-    if (isHeavy && this.#isReady && this.#thread?.hasStopped === false) {
-      const done = this.#thread.run<Outcome>({ batch, now: now() });
-      const release = (): undefined => (this.busy = undefined);
-      this.busy = done.then(release, release);
-      const { items, milliseconds } = await done;
+    const thread = this.#threadFor(isHeavy);
+    if (thread) {
+      const { result, milliseconds } = await thread.run<Outcome[]>({ batch, now: now() });
       this.#lastMs = milliseconds;
-      return items;
+      return result;
     }
 
     const startedAt = performance.now();
@@ -49,8 +47,22 @@ export class Writer {
     return outcomes;
   }
 
+  /** A read is made here, beside whatever the thread is writing. */
+  async query(query: Query): Promise<QueryResult<unknown>> {
+    const statement = this.#prepare(query.sql);
+    const thread = !statement.readonly && this.#threadFor(this.#lastMs > SLOW_BATCH_MS);
+    if (!thread) return execute(statement, query.parameters);
+    return (await thread.run<QueryResult<unknown>>(query)).result;
+  }
+
   async close(): Promise<void> {
     await this.#thread?.close();
+  }
+
+  /** While it is writing, every write queues there: waiting for its lock would stop the event loop. */
+  #threadFor(isHeavy: boolean): Thread | undefined {
+    const thread = this.#thread;
+    return this.#isReady && !thread?.hasStopped && (isHeavy || thread?.isBusy) ? thread : undefined;
   }
 
   #start(path: string): Thread {
