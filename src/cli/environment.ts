@@ -39,6 +39,12 @@ export function readEnvironment(env: NodeJS.ProcessEnv): Environment {
     const given = env[name]?.trim() ?? "";
     // In `"a", "b"` the outer quotes are not a pair.
     const text = VERBATIM.includes(name) || /^"[^"]*"\s*,/.test(given) ? given : unquoted(given);
+    // A secret that failed to expand would leave a node's tasks in a file that nobody looks at.
+    if (name === "LONGHAUL_STORE" && !text) {
+      throw new LonghaulError("INVALID_OPTION", "LONGHAUL_STORE is empty", {
+        hint: "Give it a store's URL, or unset it to use SQLite",
+      });
+    }
     if (!name.startsWith(PREFIX) || !text || isServiceLink(name, text)) continue;
 
     const variable = variables.get(name);

@@ -1,7 +1,11 @@
 import { expect, test } from "vitest";
 import { ProtocolError } from "../../src/protocol/errors.ts";
+import { Store } from "../../src/store/store.ts";
+import { Committer } from "../../src/tasks/committer.ts";
+import { Feeds } from "../../src/tasks/feeds.ts";
+import { creation } from "../store/commits.ts";
 import { gate } from "../support/gate.ts";
-import { startServer } from "../support/server.ts";
+import { capturedLog, startServer } from "../support/server.ts";
 import { artifactText, stateOf } from "../support/wire.ts";
 
 function breakable() {
@@ -82,4 +86,24 @@ test("a commit whose outcome was lost is applied once, whether or not it had gon
   const task = await wire.until((await wire.start()).id, "COMPLETED");
   expect(task.artifacts.map(({ parts }) => parts[0].text)).toEqual([..."abcd"]);
   expect([ran, task.metadata.generation]).toEqual([[..."abcd"], 11]);
+});
+
+test("a commit that the database rejects fails alone", async () => {
+  const { adapter } = await startServer(() => {});
+  const store = new Store(adapter);
+  const environment = { store, log: capturedLog().log };
+  const committer = new Committer(environment, new Feeds(environment));
+
+  const ids = ["before", "bad", "after"];
+  const outcomes = await Promise.allSettled(
+    ids.map((id) => {
+      const { create, status } = creation(id, {
+        agent: "other",
+        createdAt: id === "bad" ? "x" : 1,
+      });
+      return committer.commit(create, () => ({ create, events: [{ json: "{}", status }] }));
+    }),
+  );
+  expect(outcomes.map(({ value }) => value?.kind)).toEqual(["applied", undefined, "applied"]);
+  expect((await store.tasks.versions(ids)).map(({ id }) => id).sort()).toEqual(["after", "before"]);
 });
