@@ -27,7 +27,6 @@ export const TARGETS: Readonly<Record<string, Scenario>> = {
     ours: longhaul("SQLite"),
     peers: [officialSdk("memory")],
     atLeast: 2,
-    others: [officialSdk("SQLite")],
   }),
   "sqlite-one-client": comparison({
     ...SHORT_TASKS,

@@ -1,4 +1,4 @@
-import { createHash, type Hash } from "node:crypto";
+import { createHash, type Hash, hash } from "node:crypto";
 import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
 import type { Artifact, Part } from "../protocol/types.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
@@ -47,7 +47,9 @@ export class OpenArtifact {
   readonly #core: Core;
   readonly #task: TaskRef;
   readonly #options: ArtifactOptions;
-  readonly #hash: Hash = createHash("sha256");
+  /** Made at the second piece: most artifacts have one, which is hashed at a third of the cost. */
+  #hash: Hash | undefined;
+  #firstPiece: string | Buffer | undefined;
   #bytes: number = 0;
   #hasBegun: boolean = false;
   #lastPart: Part | undefined;
@@ -108,7 +110,7 @@ export class OpenArtifact {
 
   /** By size and hash: the content is the caller's. */
   log(): void {
-    const sha256 = this.#hash.digest("hex");
+    const sha256 = this.#hash?.digest("hex") ?? hash("sha256", this.#firstPiece ?? "");
     const fields = { artifact: this.name, bytes: this.#bytes, sha256 };
     this.#core.log.info(Object.assign(about(this.#task), fields), "artifact");
   }
@@ -133,7 +135,8 @@ export class OpenArtifact {
       raw === undefined
         ? (text ?? file?.sha256 ?? url ?? JSON.stringify(data))
         : Buffer.from(raw, "base64");
-    this.#hash.update(content);
+    if (this.#firstPiece === undefined) this.#firstPiece = content;
+    else (this.#hash ??= createHash("sha256").update(this.#firstPiece)).update(content);
     this.#bytes += file?.size ?? Buffer.byteLength(content);
   }
 }

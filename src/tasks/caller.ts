@@ -73,7 +73,8 @@ export function inTenant(principal: Principal, tenant: string | undefined): Prin
 
 /** What limits are counted against, which naming a tenant does not change. Empty if anonymous. */
 export function accountOf({ owner }: Pick<Principal, "owner">): string {
-  return owner.split(REQUESTED, 1)[0] as string;
+  const end = owner.indexOf(REQUESTED);
+  return end < 0 ? owner : owner.slice(0, end);
 }
 
 /** The bounds, in byte order, of the owners that an account has made by naming tenants. */

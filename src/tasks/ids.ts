@@ -6,8 +6,12 @@ const TAG_LENGTH: number = 8;
 
 /** A version 7 UUID: ordered by time, so indexes grow at one end, with 74 random bits. */
 export function newId(now: number): string {
-  const time = now.toString(16).padStart(12, "0");
-  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+  // In two parts, since a number past 31 bits is many times slower to write.
+  const high = Math.floor(now / 0x10000)
+    .toString(16)
+    .padStart(8, "0");
+  const low = (now & 0xffff).toString(16).padStart(4, "0");
+  return `${high}-${low}-7${randomUUID().slice(15)}`;
 }
 
 /** A UUID that is the same on every replay, no easier to guess than `id`, and of the same time. */

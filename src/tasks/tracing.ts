@@ -8,7 +8,9 @@ import {
   type Attributes,
   type Context,
   createTraceState,
+  INVALID_SPAN_CONTEXT,
   isSpanContextValid,
+  type ProxyTracerProvider,
   ROOT_CONTEXT,
   type Span,
   SpanKind,
@@ -30,6 +32,8 @@ export interface TraceHeaders {
 
 /** Does nothing until an OpenTelemetry SDK is registered. */
 const tracer: Tracer = trace.getTracer("longhaul");
+
+const NO_SPAN: Span = trace.wrapSpanContext(INVALID_SPAN_CONTEXT);
 
 const TRACEPARENT: RegExp = /^(?!ff)[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(?:-|$)/;
 
@@ -64,18 +68,15 @@ export function anchor(
   more: Attributes,
 ): { span: Span; stored: string } {
   const kind = task.parentId ? SpanKind.CLIENT : SpanKind.SERVER;
-  const span = tracer.startSpan(
-    name,
-    { kind, attributes: attributesOf(task, more) },
-    contextOf(from),
-  );
+  const options = isTracing() ? { kind, attributes: attributesOf(task, more) } : undefined;
+  const span = tracer.startSpan(name, options, contextOf(from));
   const context = span.spanContext();
 
   // With no SDK and no caller's trace, one is begun all the same: it ties logs and hops together.
   if (!isSpanContextValid(context)) {
-    const [traceId, spanId] = [randomUUID(), randomUUID().slice(19)].map((id) =>
-      id.replaceAll("-", ""),
-    );
+    const [one, other] = [randomUUID(), randomUUID()];
+    const traceId = one.slice(0, 8) + one.slice(24) + other.slice(24);
+    const spanId = other.slice(0, 8) + one.slice(9, 13) + other.slice(9, 13);
     return { span, stored: `00-${traceId}-${spanId}-01` };
   }
   const flags = context.traceFlags.toString(16).padStart(2, "0");
@@ -92,6 +93,7 @@ export function startSpan(
   attributes: Attributes,
   startTime?: number,
 ): Span {
+  if (!isTracing()) return NO_SPAN;
   const options = {
     startTime: startTime === undefined ? undefined : new Date(startTime),
     attributes: attributesOf(task, attributes),
@@ -132,6 +134,12 @@ export function traceStatus(task: TaskRef, event: DraftEvent): void {
   span.setAttributes(usageAttributes(usageOf(metadata), "longhaul.total_usage"));
   if (state === "TASK_STATE_FAILED") span.setStatus({ code: SpanStatusCode.ERROR });
   span.end(new Date(at));
+}
+
+/** Even a span that goes nowhere costs its attributes and its parent's parsing. */
+function isTracing(): boolean {
+  const provider = trace.getTracerProvider() as Partial<ProxyTracerProvider>;
+  return !provider.getDelegateTracer || provider.getDelegateTracer("longhaul") !== undefined;
 }
 
 function attributesOf({ id, contextId, agent, parentId }: TaskRef, more: Attributes): Attributes {

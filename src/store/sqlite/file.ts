@@ -41,7 +41,7 @@ export function configure(db: Database): void {
   // Removing a task removes its children, and they theirs.
   db.pragma("recursive_triggers = ON");
   // Index pages are rewritten by batch after batch, and a checkpoint copies each only once.
-  db.pragma("wal_autocheckpoint = 4000");
+  db.pragma("wal_autocheckpoint = 10000");
   // Each connection has its own, and empties it when another writes. The system caches the rest.
   db.pragma("cache_size = -4000");
   db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);

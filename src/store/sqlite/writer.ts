@@ -10,6 +10,8 @@ const LARGE_BATCH: number = 4;
 const SLOW_BATCH_MS: number = 1;
 /** About what a thread costs to start. A quiet server never needs one. */
 const THREAD_COST_MS: number = 100;
+/** Under load it is the only writer, so what it has cached stays good. */
+const THREAD_CACHE_KIB: number = 16_000;
 
 /**
  * Applies batches to the file. Under load, or on a slow disk, it does so on a thread, so that the
@@ -67,7 +69,7 @@ export class Writer {
 
   #start(path: string): Thread {
     const thread = new Thread(path);
-    thread.run({ sql: "SELECT 1", parameters: [] }).then(
+    thread.run({ sql: `PRAGMA cache_size = -${THREAD_CACHE_KIB}`, parameters: [] }).then(
       () => (this.#isReady = true),
       () => {},
     );
