@@ -55,9 +55,9 @@ export function withServerFlags(
     );
 }
 
-/** `more` is as for `gatherOptions`. */
+/** The arguments are those of `gatherOptions`. */
 export async function runServer(
-  files: string[],
+  files: string[] | undefined,
   flags: ServerFlags,
   more?: (config: Config) => Config,
 ): Promise<void> {

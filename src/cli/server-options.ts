@@ -7,9 +7,12 @@ import { merged, readEnvironment } from "./environment.ts";
 import { Loader } from "./load.ts";
 import type { ServerFlags } from "./server-flags.ts";
 
-/** `more` is given the options of the file and the environment, and gives those that the command adds. */
+/**
+ * `files` is undefined for a command that serves no agent's file. `more` is given the options of
+ * the file and the environment, and gives those that the command adds.
+ */
 export async function gatherOptions(
-  files: string[],
+  files: string[] | undefined,
   { config: configFile, retain, allowWebhook, grpcCert, grpcKey, ...flags }: ServerFlags,
   more?: (config: Config) => Config,
 ): Promise<Config> {
@@ -20,7 +23,7 @@ export async function gatherOptions(
   const config = merged(fromFile, environment.options);
 
   const agents = [];
-  for (const file of files.length > 0 ? files : (environment.files ?? [])) {
+  for (const file of (files?.length === 0 ? environment.files : files) ?? []) {
     agents.push(await loader.agent(file));
   }
   return {
