@@ -143,8 +143,11 @@ function unknown(name: string, known: string[]): LonghaulError {
   const stem = (each: string): string => each.slice(PREFIX.length);
   const stems = known.map(stem);
   const typed = stem(name);
+  // A flag's name has some of its option's words, not always in order: --grpc-cert, --allow-webhook.
+  const words = (text: string): string[] => text.split(/S?(?:_+|$)/).filter(Boolean);
+  const wider = stems.filter((each) => words(typed).every((word) => words(each).includes(word)));
   const meant =
-    stems.find((each) => each.endsWith(`_${typed}`)) ??
+    wider.sort((one, other) => one.length - other.length)[0] ??
     intended(typed, stems) ??
     stems.findLast((each) => typed.startsWith(`${each}_`));
   return new LonghaulError("INVALID_OPTION", `${name} is not one of Longhaul's variables`, {

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { createRequire, register } from "node:module";
 import { posix, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -53,6 +53,7 @@ export class Loader {
   async #load<T>(file: string, definer: string, accept: (exported: object) => T): Promise<T> {
     try {
       if (!existsSync(file)) throw new Error("there is no such file");
+      if (statSync(file).isDirectory()) throw new Error("it is a folder. Name a file in it");
       const module = await this.#jiti.import<{ default?: unknown }>(resolve(file));
       if (!isRecord(module.default)) throw new Error(`it must export default ${definer}({ … })`);
       return accept(module.default);

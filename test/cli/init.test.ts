@@ -26,3 +26,17 @@ test("init keeps a project's own settings, and says what they lack", async () =>
     expect(readFileSync(join(folder, name), "utf8")).toBe(text);
   }
 });
+
+test("init given a file asks for a folder, and serve given a folder asks for a file", async () => {
+  const cwd = tempDir();
+  writeFileSync(join(cwd, "agent.ts"), "mine");
+
+  const init = await runCli(["init", "agent.ts"], { cwd });
+  expect([init.code, init.stderr]).toEqual([
+    1,
+    expect.stringContaining("agent.ts is not a folder"),
+  ]);
+  const serve = await runCli(["serve", "."], { cwd });
+  expect([serve.code, serve.stderr]).toEqual([1, expect.stringContaining("it is a folder")]);
+  expect(readdirSync(cwd)).toEqual(["agent.ts"]);
+});

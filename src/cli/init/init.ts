@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -16,15 +16,18 @@ export function addInit(program: Command): void {
 }
 
 function run(folder: string): void {
+  const hint = `Nothing was written. Name a new folder, as in: ${commandLine("init", "my-agent")}`;
+  if (existsSync(folder) && !statSync(folder).isDirectory()) {
+    throw new LonghaulError("FILE_EXISTS", `${folder} is not a folder`, { hint });
+  }
+
   // A link counts even if it leads nowhere.
   const isTaken = (name: string): boolean =>
     lstatSync(join(folder, name), { throwIfNoEntry: false }) !== undefined;
 
   const taken = Object.keys(CODE).find(isTaken);
   if (taken) {
-    throw new LonghaulError("FILE_EXISTS", `${join(folder, taken)} already exists`, {
-      hint: `Nothing was written. Name a new folder, as in: ${commandLine("init", "my-agent")}`,
-    });
+    throw new LonghaulError("FILE_EXISTS", `${join(folder, taken)} already exists`, { hint });
   }
 
   mkdirSync(folder, { recursive: true });
