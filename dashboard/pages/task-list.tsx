@@ -65,7 +65,9 @@ function Row({ task }: { task: TaskSummary }): ReactNode {
         <Flags task={task} /> {task.title || <small>No text</small>}
       </span>
       <span>{task.agent}</span>
-      <span>{task.caller}</span>
+      <span>
+        {task.caller} {task.tenant && <small>of {task.tenant}</small>}
+      </span>
       <span className="mono">{shortId(task.id)}</span>
       <span>
         <Elapsed from={task.createdAt} to={isTerminal(task.state) ? task.statusAt : undefined} />

@@ -80,7 +80,13 @@ export interface TaskSummary {
   agent: string;
   revision: string;
   contextId: string;
+  /** The caller's id, which is unique only within a scheme and a tenant. */
   caller: string;
+  scheme?: string;
+  /** That of the caller's credential. */
+  tenant?: string;
+  /** The one that the request named. Nobody has vouched for it. */
+  requestedTenant?: string;
   /** It belongs to an authenticated caller, whose context an operator cannot continue. */
   isOwned: boolean;
   state: TaskState;

@@ -98,9 +98,10 @@ export class Catalogue {
 
 function summaryOf(row: FlaggedRow, opening: string): TaskSummary {
   const { id, agent, revision, contextId, state, generation, version, createdAt, statusAt } = row;
+  const { id: caller, scheme, tenant, requestedTenant } = JSON.parse(row.caller) as Caller;
   return {
     ...{ id, agent, revision, contextId, state, generation, version, createdAt, statusAt },
-    caller: (JSON.parse(row.caller) as Caller).id,
+    ...{ caller, scheme, tenant, requestedTenant },
     isOwned: row.owner !== "",
     deadlineAt: row.deadlineAt ?? undefined,
     title: JSON.parse(`"${FIRST_TEXT.exec(opening)?.[1] ?? ""}"`) as string,
