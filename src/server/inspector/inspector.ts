@@ -5,6 +5,7 @@ import { connect, discover } from "../../client/connect.ts";
 import { hasCode } from "../../client/errors.ts";
 import { nameFor } from "../../delegation/gateway/routes.ts";
 import { FOLLOW_KEY } from "../../delegation/observer.ts";
+import type { AgentCard } from "../../protocol/card.ts";
 import { explain, LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import { textOf } from "../../protocol/message.ts";
 import { isTerminal } from "../../protocol/states.ts";
@@ -17,6 +18,9 @@ import { WireTap } from "./wire-tap.ts";
 
 const SETTING: string = "inspector connections";
 
+const UNSEEN: string =
+  "The agent is called by gRPC, which the wire log does not show, and which is not checked for departures";
+
 /** As it is stored: sealed, since its address and headers may hold secrets. */
 type Saved = Connection & { address: string; headers: Record<string, string> };
 
@@ -28,6 +32,7 @@ export type Observe = (name: string, description: string, remote: { url: string 
 interface Reach {
   credentials: Record<string, string> | undefined;
   fetch: typeof fetch;
+  binding: string | undefined;
 }
 
 /** The agents that an operator has pointed this server at. */
@@ -71,8 +76,12 @@ export class Inspector {
     const options = { ...reach(given), attempts: 1 };
 
     const { card, defects, warnings } = await forOperator(() => discover(address, options));
-    const problem = await connect(address, options).then(
-      (agent) => void warnings.splice(0, Infinity, ...agent.warnings),
+    const problem = await connect(address, { ...options, binding: tappedBinding(card) }).then(
+      (agent) => {
+        warnings.splice(0, Infinity, ...agent.warnings);
+        if (agent.endpoint.protocolBinding === "GRPC") warnings.push(UNSEEN);
+        return undefined;
+      },
       explain,
     );
     const name = known?.name ?? nameFor(card.name, [...this.#reserved, ...this.#open.keys()]);
@@ -206,8 +215,18 @@ export class Inspector {
   }
 }
 
-function reach({ headers, tap }: Pick<Open, "headers" | "tap">): Reach {
-  return { credentials: Object.keys(headers).length > 0 ? headers : undefined, fetch: tap.fetch };
+function reach({ headers, tap, card }: Pick<Open, "headers" | "tap"> & Partial<Open>): Reach {
+  const credentials = Object.keys(headers).length > 0 ? headers : undefined;
+  return { credentials, fetch: tap.fetch, binding: card && tappedBinding(card) };
+}
+
+/** gRPC does not pass the wire tap, so a card that offers it is held to HTTP, if it offers that too. */
+function tappedBinding({ supportedInterfaces }: AgentCard): string | undefined {
+  const offers = supportedInterfaces
+    .filter(({ protocolVersion }) => !protocolVersion.startsWith("0."))
+    .map(({ protocolBinding }) => protocolBinding.toUpperCase());
+  if (!offers.includes("GRPC")) return undefined;
+  return offers.find((each) => each === "JSONRPC" || each === "HTTP+JSON");
 }
 
 /** Someone is waiting at the page, so nothing is tried twice. */
