@@ -8,7 +8,7 @@ export const API: string = `${ROOT}/api/`;
 /** A read that hangs, as on a laptop that slept, would keep its view from ever refreshing. */
 const READ_TIMEOUT: number = 30_000;
 
-export class RefusedError extends LonghaulError {
+class RefusedError extends LonghaulError {
   readonly status: number;
 
   constructor(status: number, { code, message, hint }: Refusal["error"]) {

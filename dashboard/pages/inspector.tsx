@@ -13,7 +13,7 @@ import { plural } from "../ui/format.ts";
 import { Empty, Loaded } from "../ui/notices.tsx";
 import { Disclosure, PageTitle, Panel } from "../ui/panel.tsx";
 
-export function connectionAddress(name: string): string {
+function connectionAddress(name: string): string {
   return `/inspector/${encodeURIComponent(name)}`;
 }
 

@@ -6,6 +6,7 @@ import { unescape as decodeUrl } from "node:querystring";
 import type { Part } from "../../protocol/types.ts";
 import { mediaTypeOf } from "../media-types.ts";
 import { usageError } from "../session/failure.ts";
+import { word } from "../session/flags.ts";
 import { pathOf, readBytes, readJson, readText, unquoted } from "../user-file.ts";
 
 export const PART_FLAGS = ["text", "file", "data", "media-type"] as const;
@@ -23,16 +24,11 @@ export async function readParts(flags: PartFlag[], signal: AbortSignal): Promise
 
   const parts: Part[] = [];
   for (const [index, [name, value]] of flags.entries()) {
-    if (!value.trim()) {
-      throw usageError(
-        `--${name} is empty`,
-        "If it comes from a shell variable, check that it is set",
-      );
-    }
+    const trimmed = word(value, `--${name}`);
     if (name === "text") parts.push({ text: value });
     else if (name === "file") parts.push(await filePart(value, signal));
     else if (name === "data") parts.push(await dataPart(value, signal));
-    else label(flags[index - 1]?.[0] === "media-type" ? undefined : parts.at(-1), value.trim());
+    else label(flags[index - 1]?.[0] === "media-type" ? undefined : parts.at(-1), trimmed);
   }
   return parts;
 }

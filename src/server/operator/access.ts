@@ -5,6 +5,7 @@ import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import { read, requiredId } from "../../protocol/spelling.ts";
 import type { Environment } from "../../tasks/core.ts";
 import type { Vault } from "../../tasks/vault.ts";
+import { bearerToken } from "../auth/scheme.ts";
 
 /** Who acted, if no name was given. */
 export const OPERATOR: string = "operator";
@@ -51,7 +52,7 @@ export class Access {
 
   /** The operator's name. Undefined for anyone else. */
   identify(headers: IncomingHttpHeaders): string | undefined {
-    const [, bearer] = /^bearer +(\S+)$/i.exec(headers.authorization ?? "") ?? [];
+    const bearer = bearerToken(headers);
     if (bearer !== undefined && this.#isSame(bearer, this.token)) {
       const bytes = Buffer.from(`${headers["longhaul-operator"] ?? ""}`, "latin1");
       return read(naming, { name: bytes.toString() }).name;
