@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { describe, expect, test } from "vitest";
 import { download, sha256 } from "../support/bytes.ts";
+import { collectGarbage } from "../support/garbage.ts";
 import { forever, gate } from "../support/gate.ts";
 import { listen } from "../support/listen.ts";
 import { countRows, dumpStore, inspectStore, startServer } from "../support/server.ts";
@@ -74,8 +73,6 @@ describe("a delegated task", () => {
   });
 
   test("keeps nothing of its parked parent in memory", async () => {
-    setFlagsFromString("--expose-gc");
-    const collect = runInNewContext("gc");
     const worker = await child(forever);
     let run = new WeakRef({});
     const running = await startServer(async (task) => {
@@ -85,7 +82,9 @@ describe("a delegated task", () => {
     });
     const { id } = await running.wire.start();
     await expect.poll(async () => (await inspectStore(running).tasks.get(id)).holder).toBeNull();
-    await expect.poll(() => collect() ?? run.deref() === undefined, { interval: 200 }).toBe(true);
+    await expect
+      .poll(() => collectGarbage() ?? run.deref() === undefined, { interval: 200 })
+      .toBe(true);
     await untilMirrors(running, id, [{ state: "WORKING" }]);
   });
 

@@ -1,16 +1,18 @@
 import { createServer } from "node:http";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { S3Shelf } from "../../src/store/blobs/s3.ts";
+import { collectGarbage } from "../support/garbage.ts";
 import { listen } from "../support/listen.ts";
 
 const KEYS = { accessKeyId: "id", secretAccessKey: "secret" };
 
-/** A bucket that takes everything and holds nothing, until it is given a `fault`. */
+/** A bucket that takes everything and holds nothing, until it is given a `fault`, or `next` answers. */
 async function openShelf(credentials = KEYS) {
-  const bucket = { fault: undefined };
+  const bucket = { fault: undefined, next: [] };
   const server = createServer((request, response) => {
     const [status, code] = bucket.fault ?? [request.method === "HEAD" ? 404 : 200];
     request.resume();
+    if (bucket.next.length > 0) return bucket.next.shift()(response);
     response.writeHead(status).end(code && `<Error><Code>${code}</Code></Error>`);
   });
   const { url: endpoint } = await listen(server);
@@ -20,6 +22,11 @@ async function openShelf(credentials = KEYS) {
 test.each([
   [400, "RequestTimeout", true],
   [400, "ExpiredToken", true],
+  [400, "TokenRefreshRequired", true],
+  [400, "IncompleteBody", true],
+  [307, "TemporaryRedirect", true],
+  [503, "SlowDown", true],
+  [301, "PermanentRedirect", false],
   [403, "RequestTimeTooSkewed", true],
   [409, "OperationAborted", true],
   [403, "AccessDenied", false],
@@ -41,4 +48,23 @@ test("a bucket that has gone is not taken for a file that has", async () => {
   const { bucket, shelf } = await openShelf();
   bucket.fault = [404, "NoSuchBucket"];
   await expect(shelf.get("blob", 0)).rejects.toThrow("NoSuchBucket");
+});
+
+test("a 5xx that passes at once is not seen", async () => {
+  const { bucket, shelf } = await openShelf();
+  bucket.next = [500, 503].map((status) => (response) => response.writeHead(status).end());
+  await shelf.put("blob", 0, new Uint8Array(1));
+  expect(bucket.next).toEqual([]);
+});
+
+test("a bucket that goes silent runs out of time, even after a garbage collection", async () => {
+  const { bucket, shelf } = await openShelf();
+  const timer = new AbortController();
+  const timeout = vi.spyOn(AbortSignal, "timeout").mockReturnValue(timer.signal);
+  onTestFinished(() => timeout.mockRestore());
+  bucket.next.push(() => {
+    collectGarbage();
+    timer.abort();
+  });
+  await expect(shelf.get("blob", 0)).rejects.toMatchObject({ code: "UNAVAILABLE" });
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { AwsClient } from "aws4fetch";
 import { explain, LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import type { Shelf } from "./shelf.ts";
@@ -21,12 +22,17 @@ export interface S3Options {
 }
 
 const TIMEOUT_MS: number = 60_000;
+const RETRIES: number = 2;
+const RETRY_DELAY_MS: number = 50;
 
-/** S3's 4xx codes that say nothing against the request. */
+/** S3's codes below 500 that say nothing against the request. */
 const PASSING: readonly string[] = [
   "RequestTimeout",
   "OperationAborted",
+  "IncompleteBody",
+  "TemporaryRedirect",
   "ExpiredToken",
+  "TokenRefreshRequired",
   "RequestTimeTooSkewed",
 ];
 
@@ -60,7 +66,7 @@ export class S3Shelf implements Shelf {
         "STORE_UNUSABLE",
         `Cannot use the bucket ${options.bucket}: ${cause}`,
         {
-          hint: "Check files.s3 and its credentials",
+          hint: "Check files.s3, and that its credentials may get, put, list and delete objects",
         },
       );
     }
@@ -92,26 +98,20 @@ export class S3Shelf implements Shelf {
       ...(await this.#credentials()),
       service: "s3",
       region: this.#region,
-      retries: 2,
     });
-    const init = {
-      method,
-      body: body as BodyInit,
-      redirect: "manual",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    } as const;
+    const url = `${this.#base}${blobId}/${place}`;
+    const sign = (): Promise<Request> => client.sign(url, { method, body: body as BodyInit });
 
-    const [{ ok, status }, bytes] = await client
-      .fetch(`${this.#base}${blobId}/${place}`, init)
-      .then(async (response) => [response, Buffer.from(await response.arrayBuffer())] as const)
-      .catch((error: Error) => Promise.reject(unavailable(error.cause ?? error)));
+    const [{ ok, status }, bytes] = await exchange(sign).catch((error: Error) =>
+      Promise.reject(unavailable(error.cause ?? error)),
+    );
     if (ok) return bytes;
 
     const code = /<Code>(\w+)</.exec(bytes.toString())?.[1] ?? "";
     if (status === 404 && method !== "PUT" && code !== "NoSuchBucket") return undefined;
 
     const refusal = new Error(`HTTP ${status} ${code}`.trim());
-    const mayPass = status >= 500 || status === 408 || status === 429 || PASSING.includes(code);
+    const mayPass = isPassing(status) || PASSING.includes(code);
     throw mayPass ? unavailable(refusal) : refusal;
   }
 
@@ -127,6 +127,24 @@ export class S3Shelf implements Shelf {
       throw new Error("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are not set");
     return { accessKeyId, secretAccessKey, sessionToken: process.env.AWS_SESSION_TOKEN };
   }
+}
+
+/**
+ * Not the signer's own `fetch`, which puts the signal on a `Request` and lets go of that: once it
+ * has been collected, nothing aborts the call.
+ */
+async function exchange(sign: () => Promise<Request>): Promise<[Response, Buffer]> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  for (let retries = 0; ; retries++) {
+    const response = await fetch(await sign(), { redirect: "manual", signal });
+    const bytes = Buffer.from(await response.arrayBuffer());
+    if (!isPassing(response.status) || retries === RETRIES) return [response, bytes];
+    await sleep(Math.random() * RETRY_DELAY_MS * 2 ** retries);
+  }
+}
+
+function isPassing(status: number): boolean {
+  return status >= 500 || status === 408 || status === 429;
 }
 
 function unavailable(cause: unknown): ProtocolError {
