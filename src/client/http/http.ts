@@ -4,6 +4,7 @@ import { ClientError } from "../errors.ts";
 import type { Credentials, Settings } from "../options.ts";
 import type { TransportCall } from "../transport.ts";
 import { Connection } from "./connection.ts";
+import { waitingFor } from "./dispatcher.ts";
 import { Reply } from "./reply.ts";
 
 const MAX_REDIRECTS: number = 5;
@@ -100,15 +101,17 @@ export class Http {
     if (body !== undefined) headers.set("content-type", "application/json");
     // Left to follow a redirect, fetch would carry a body or an API key to any origin.
     const isHarmless = method === "GET" && this.settings.credentials === undefined && !vet;
-    const { fetch: send = fetch } = this.settings;
+    const { fetch: own, idleTimeout } = this.settings;
     const init: RequestInit = {
       method,
       headers,
       body: JSON.stringify(body),
       redirect: isHarmless ? "follow" : "manual",
       signal: connection.signal,
+      // A `fetch` of the caller's own may have a dispatcher, which must not be replaced.
+      ...(!own && waitingFor(Math.max(call.timeout, idleTimeout))),
     };
-    const response = await connection.wait(send(url.href, init), call.timeout);
+    const response = await connection.wait((own ?? fetch)(url.href, init), call.timeout);
     return new Reply(url, response, connection, secretsIn(secrets));
   }
 }
