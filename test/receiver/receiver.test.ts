@@ -378,3 +378,12 @@ test("the package's receiver loads no server code", async () => {
     expect(places).not.toContain(place);
   }
 });
+
+test("a crowd of JSON values is parsed only for a sender that is known before its body is", async () => {
+  const mock = await startMockAgent({ GetTask: (call) => call.result(taskOf("WORKING")) });
+  const body = JSON.stringify({ taskId: "t", crowd: new Array(1_000_000).fill(0) });
+  const post = { headers: { authorization: `Bearer ${token}` }, body };
+
+  expect(await receiving(mock.url, { token: () => token }).give(post)).toBe(413);
+  expect(await receiving(mock.url).give(post)).toBe(200);
+});

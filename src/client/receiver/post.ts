@@ -2,7 +2,7 @@
 
 import { ProtocolError } from "../../protocol/errors.ts";
 import { FOLLOWS_KEY } from "../../protocol/extensions.ts";
-import { parseJson } from "../../protocol/json.ts";
+import { countValues, parseJson } from "../../protocol/json.ts";
 import { readEvent } from "../../protocol/responses.ts";
 import { read, requiredId } from "../../protocol/spelling.ts";
 import type { StreamResponse } from "../../protocol/types.ts";
@@ -21,6 +21,8 @@ export interface Post {
 
 /** Well above what a server takes in, and well below what would overflow the stack. */
 const MAX_DEPTH: number = 500;
+/** A body of small values takes many times its size to hold. */
+const MAX_STRANGERS_VALUES: number = 1_000_000;
 
 export async function readBody(
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
@@ -36,6 +38,15 @@ export async function readBody(
     pieces.push(chunk);
   }
   return new Uint8Array(await new Blob(pieces as BlobPart[]).arrayBuffer());
+}
+
+/** For a body that must be parsed before its sender can be checked. */
+export function refuseCrowded(body: Uint8Array): void {
+  const limit = MAX_STRANGERS_VALUES;
+  if (body.length <= limit || countValues(new TextDecoder().decode(body), limit) <= limit) return;
+  throw new ProtocolError("TOO_LARGE", `The body holds more than ${limit} JSON values`, {
+    hint: "Send large data as a file part",
+  });
 }
 
 export function readPost(body: Uint8Array, header: Header, claims?: SignedClaims): Post {
