@@ -71,7 +71,10 @@ test("a batch that fails on the thread says why, applies nothing, and does not s
   const { store, tasks } = await loaded();
   const broken = [...batchOf("a"), creation("bad", { createdAt: "not a time" })];
 
-  await expect(store.commit(broken)).rejects.toThrow("tasks.created_at");
+  await expect(store.commit(broken)).rejects.toMatchObject({
+    message: expect.stringContaining("tasks.created_at"),
+    cause: "SQLITE_CONSTRAINT_DATATYPE",
+  });
   await store.commit(batchOf("b"));
   expect(await store.tasks.count(SCOPE)).toBe(tasks + 200);
 });

@@ -28,8 +28,10 @@ export function rethrowFromCommit(error: unknown): never {
 }
 
 function mayHaveRun(cause: NodeJS.ErrnoException): boolean {
-  // A pooler that lost the server, or a server that is going down. Any other error rolled it back.
-  if (cause instanceof pg.DatabaseError) return /^(08|57P0[12])/.test(cause.code ?? "");
+  // A pooler that lost the server, a server that is going down, or a log that could not be synced,
+  // which recovery replays as far as it was written. Any other error rolled it back.
+  if (cause instanceof pg.DatabaseError)
+    return /^(08|57P0[12])/.test(cause.code ?? "") || cause.file === "xlog.c";
   if (cause instanceof AggregateError) return cause.errors.some(mayHaveRun);
 
   const neverConnected = cause.syscall === "connect" || cause.syscall === "getaddrinfo";

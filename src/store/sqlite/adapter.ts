@@ -3,7 +3,7 @@ import type { Database } from "better-sqlite3";
 import { sql } from "kysely";
 import type { Adapter } from "../adapter.ts";
 import { queryBuilder } from "./driver.ts";
-import { rethrow } from "./failure.ts";
+import { rethrowFromCommit } from "./failure.ts";
 import { openFile } from "./file.ts";
 import { Writer } from "./writer.ts";
 
@@ -14,7 +14,7 @@ export function openSqlite(path: string | undefined, now: () => number): Adapter
 
   return {
     db: queryBuilder((query) => writer.query(query)),
-    commit: (batch) => writer.commit(batch, now).catch(rethrow),
+    commit: (batch) => writer.commit(batch, now).catch(rethrowFromCommit),
     now: () => sql`${now()}`,
     durably: () => sql`true`,
     isAnyOf: (column, values) =>

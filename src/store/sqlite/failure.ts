@@ -18,3 +18,12 @@ const PASSING: ReadonlySet<string> = new Set([
 export function rethrow(error: unknown): never {
   throw PASSING.has((error as Error).message) ? storeUnavailable(error) : error;
 }
+
+/** Met once the batch is in the log. It is rolled back, but a crash before the next one brings it back. */
+const AFTER_WRITING: RegExp = /^SQLITE_IOERR_(FSYNC|SHM)/;
+
+/** Also says whether the batch may have been applied. From the thread, the code comes as the cause. */
+export function rethrowFromCommit(error: NodeJS.ErrnoException): never {
+  if (AFTER_WRITING.test(String(error.code ?? error.cause))) throw storeUnavailable(error, true);
+  rethrow(error);
+}

@@ -32,8 +32,9 @@ function answer(order: Order): Answer {
         : execute(prepare(order.sql), order.parameters);
     return { result, milliseconds: performance.now() - startedAt };
   } catch (error) {
-    // SQLite's own class of error loses its message on the way.
-    return { error: new Error((error as Error).message) };
+    // SQLite's own class of error loses its message on the way, and any error its code.
+    const { message, code } = error as NodeJS.ErrnoException;
+    return { error: new Error(message, { cause: code }) };
   }
 }
 

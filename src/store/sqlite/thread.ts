@@ -1,5 +1,5 @@
 import { Worker } from "node:worker_threads";
-import { ProtocolError } from "../../protocol/errors.ts";
+import { ProtocolError, type ProtocolErrorDetails } from "../../protocol/errors.ts";
 import type { Answer, Done, Order } from "./thread-main.ts";
 
 /** The same file from src/ and from dist/: a thread runs only JavaScript. */
@@ -25,7 +25,8 @@ export class Thread {
       if (this.#waiting.length === 0 && !this.#failure) this.#worker.unref();
     });
     this.#worker.on("error", (cause) => {
-      const error = this.#stop(cause);
+      this.#failure ??= stopped({ cause });
+      const error = stopped({ cause, isOutcomeUnknown: true });
       for (const settle of this.#waiting.splice(0)) settle({ error });
     });
   }
@@ -51,14 +52,13 @@ export class Thread {
 
   /** What it has been given is done first. */
   async close(): Promise<void> {
-    this.#stop();
+    this.#failure ??= stopped();
     this.#worker.ref();
     this.#worker.postMessage(undefined);
     await this.#exited;
   }
+}
 
-  #stop(cause?: unknown): ProtocolError {
-    this.#failure ??= new ProtocolError("UNAVAILABLE", "The store's thread has stopped", { cause });
-    return this.#failure;
-  }
+function stopped(details?: ProtocolErrorDetails): ProtocolError {
+  return new ProtocolError("UNAVAILABLE", "The store's thread has stopped", details);
 }
