@@ -9,7 +9,7 @@ import { isRecord } from "../protocol/spelling.ts";
 import type { Config } from "../server/options.ts";
 import { compileCache } from "./compile-cache.ts";
 
-const CONFIG_FILES: readonly string[] = ["ts", "mts", "cts", "js", "mjs", "cjs", "json"].map(
+export const CONFIG_FILES: readonly string[] = ["ts", "mts", "cts", "js", "mjs", "cjs", "json"].map(
   (type) => `longhaul.config.${type}`,
 );
 

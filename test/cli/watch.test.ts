@@ -65,6 +65,15 @@ test("--watch serves each save that loads, on one port, and a parked task outliv
   await expect(fetch(url)).rejects.toThrow();
 });
 
+test("--watch takes up an options file that did not exist at the start", async () => {
+  const { save, cwd } = project('export const word = "one";');
+  const { wire, output } = await spawnServer(["agent.ts", "--watch"], { cwd });
+
+  save("app/longhaul.config.ts", "export default { authenticate: () => undefined };");
+  await expect.poll(() => output.stdout).toContain("Reloaded");
+  await expect(wire.send("go")).rejects.toThrow("Credentials are missing");
+});
+
 test("--watch waits out a first version that is broken, and leaves no server when it is killed", async () => {
   const { save, cwd } = project("export const word = {{");
   const { output, kill } = spawnCli(["serve", "agent.ts", "--watch", "--port", "0"], { cwd });

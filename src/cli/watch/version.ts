@@ -8,6 +8,7 @@ import { BroadcastChannel } from "node:worker_threads";
 import { LonghaulError } from "../../protocol/errors.ts";
 import { type Config, settingsFrom } from "../../server/options.ts";
 import { parseLocation } from "../../store/location.ts";
+import { CONFIG_FILES } from "../load.ts";
 import type { ServerFlags } from "../server-flags.ts";
 import { gatherOptions } from "../server-options.ts";
 import { announce, startServer } from "../supervise.ts";
@@ -52,6 +53,9 @@ async function load(files: string[], flags: ServerFlags): Promise<Config> {
   register("./import-hook.js", import.meta.url);
   const required = (): string[] => Object.keys(createRequire(import.meta.url).cache);
   setInterval(() => reportImports(required()), LATE_IMPORTS_MS).unref();
+
+  // An options file may be written later.
+  if (!flags.config) await report({ imported: [...CONFIG_FILES] });
 
   try {
     const options = await gatherOptions(files, flags);

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { REMOTE_KEY, type RemoteInfo } from "../../delegation/hop.ts";
 import { usageOf } from "../../protocol/usage.ts";
 import { isUuid } from "../../protocol/uuid.ts";
@@ -28,7 +29,7 @@ async function readNode(reader: Reader, row: TaskRow): Promise<TreeNode> {
     const reads = unread.slice(start, start + READ_AT_ONCE).map((child) => readNode(reader, child));
     children.push(...(await Promise.all(reads)));
     // SQLite answers at once, and other requests need their turn.
-    await new Promise((resolve) => setImmediate(resolve));
+    await setImmediate();
   }
 
   return {
