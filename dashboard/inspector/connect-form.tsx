@@ -42,7 +42,7 @@ export function ConnectForm({ name, onConnected }: Props): ReactNode {
   const scheme = SCHEMES[schemeName] as Scheme;
 
   const { onSubmit, error, isPending } = useFormAction(async (form) => {
-    const values = Object.keys(scheme.fields).map((label) => textIn(form, label).trim());
+    const values = Object.keys(scheme.fields).map((label) => textIn(form, label));
     const headers = { ...headersIn(textIn(form, "headers")), ...scheme.headers(...values) };
     const body: Connect = {
       ...(name ? { name } : { url: textIn(form, "url") }),

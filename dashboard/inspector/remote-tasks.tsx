@@ -26,7 +26,7 @@ export function RemoteTaskList({ name }: { name: string }): ReactNode {
   });
 
   const { onSubmit, error } = useFormAction(async (form) => {
-    const body: Follow = { taskId: textIn(form, "taskId").trim() };
+    const body: Follow = { taskId: textIn(form, "taskId") };
     navigate(taskAddress((await post<Acted>(`${path}/follow`, body)).taskId));
   });
 

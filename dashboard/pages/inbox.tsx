@@ -3,6 +3,7 @@ import { Link } from "wouter";
 import type { Inbox, InboxItem } from "../../src/server/operator/api.ts";
 import { usePages } from "../live/queries.ts";
 import { CancelButton } from "../task/actions.tsx";
+import { describeCaller } from "../task/caller.ts";
 import { Flags } from "../task/flags.tsx";
 import { Question, Terms } from "../task/question.tsx";
 import { taskAddress } from "../ui/address.ts";
@@ -50,7 +51,7 @@ function Item({ task, operation, question, prompt }: InboxItem): ReactNode {
             <Link href={taskAddress(task.id)}>{task.title || `Task ${shortId(task.id)}`}</Link>
           </h2>
           <small>
-            {task.agent} · for {task.caller} · asked <Ago time={task.statusAt} />
+            {task.agent} · for {describeCaller(task)} · asked <Ago time={task.statusAt} />
           </small>
         </div>
         <Flags task={task} />

@@ -3,6 +3,7 @@ import { type ReactNode, useEffect, useMemo, useState } from "react";
 import { Link } from "wouter";
 import { isTerminal } from "../../src/protocol/states.ts";
 import type { TaskPage, TaskSummary } from "../../src/server/operator/api.ts";
+import { describeCaller } from "../task/caller.ts";
 import { Flags } from "../task/flags.tsx";
 import { taskAddress } from "../ui/address.ts";
 import { StateBadge } from "../ui/badge.tsx";
@@ -65,9 +66,7 @@ function Row({ task }: { task: TaskSummary }): ReactNode {
         <Flags task={task} /> {task.title || <small>No text</small>}
       </span>
       <span>{task.agent}</span>
-      <span>
-        {task.caller} {task.tenant && <small>of {task.tenant}</small>}
-      </span>
+      <span>{describeCaller(task)}</span>
       <span className="mono">{shortId(task.id)}</span>
       <span>
         <Elapsed from={task.createdAt} to={isTerminal(task.state) ? task.statusAt : undefined} />

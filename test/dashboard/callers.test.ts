@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { apiKeys } from "../../src/server/auth/index.ts";
+import { asks } from "../operator/scene.ts";
 import { userMessage, Wire } from "../support/wire.ts";
 import { sharedBrowser, showsState, startDashboard } from "./browser.ts";
 
@@ -10,14 +11,14 @@ test("callers of one id are told apart by tenant, and a tenant that was only nam
     { id: "billing", tenant: "north", key: "the key of the north" },
     { id: "billing", key: "the key of no tenant" },
   ];
-  const { server } = await startDashboard(() => "done", { authenticate: apiKeys({ keys }) });
+  const { server } = await startDashboard(asks, { authenticate: apiKeys({ keys }) });
   const [north, other] = keys.map(({ key }) => new Wire(server.url, { "x-api-key": key }));
   const vouched = await north.send("go");
   const named = await other.rpc("SendMessage", { tenant: "south", message: userMessage("go") });
 
   const factsOf = async ({ id }) => {
     const page = await open(server, `tasks/${id}`);
-    await showsState(page, "Completed");
+    await showsState(page, "Needs input");
     return page.locator(".facts > div").allTextContents();
   };
   expect(await factsOf(vouched)).toEqual(
@@ -25,7 +26,11 @@ test("callers of one id are told apart by tenant, and a tenant that was only nam
   );
   expect(await factsOf(named.task)).toContain("Unverified tenantsouth");
 
-  const list = await open(server, "");
-  await expect.poll(() => list.locator(".task-list li").count()).toBe(2);
-  expect(await list.getByText("billing of north").count()).toBe(1);
+  for (const view of ["", "inbox"]) {
+    const page = await open(server, view);
+    await expect.poll(() => page.getByText("billing").count()).toBe(2);
+    expect(await page.getByText("billing of").allTextContents()).toEqual([
+      expect.stringContaining("billing of north"),
+    ]);
+  }
 });
