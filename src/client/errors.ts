@@ -104,12 +104,9 @@ export function isInDoubt(error: unknown): boolean {
   if (error.isOutcomeUnknown) return true;
 
   // A gateway says these after it has passed the request on.
-  const { code, status = 0, isBare, retryAfter } = error;
+  const { code, status = 0, isBare } = error;
   if (status === 502 || status === 504) return true;
-
-  // Envoy, for one, says 503 when the agent drops a request. Only Retry-After marks a turning away.
-  const isTurnedAway = status === 503 && retryAfter !== undefined;
-  return isBare && status >= 500 && code === "UNAVAILABLE" && !isTurnedAway;
+  return isBare && status >= 500 && code === "UNAVAILABLE" && status !== 503;
 }
 
 export function retryAfterOf(error: unknown): number {

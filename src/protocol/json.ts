@@ -3,11 +3,11 @@ import type { Metadata } from "./types.ts";
 
 /** Parses JSON, refusing deep nesting or too many values before any of it is built. */
 export function parseJson(text: string, maxDepth: number, maxValues: number = Infinity): unknown {
-  if (text.length > maxValues && countValues(text, maxValues) > maxValues)
-    throw tooManyValues(maxValues);
   if (nestsDeeperThan(text, maxDepth)) {
     throw new ProtocolError("INVALID_PARAMS", `JSON is nested past the depth limit of ${maxDepth}`);
   }
+  if (text.length > maxValues && countValues(text, maxValues) > maxValues)
+    throw tooManyValues(maxValues);
 
   try {
     return JSON.parse(text);

@@ -17,7 +17,7 @@ import type { RetentionPolicy } from "../tasks/retention.ts";
 import type { Vault } from "../tasks/vault.ts";
 import { type AuthOptions, type AuthSettings, authOptions } from "./auth/options.ts";
 import { queueOptions, remoteOptions } from "./delegation-options.ts";
-import { type GrpcOptions, grpcOptions } from "./grpc/options.ts";
+import { type GrpcOptions, grpcOptions, port } from "./grpc/options.ts";
 import {
   type FileChoices,
   type FileOptions,
@@ -26,7 +26,7 @@ import {
   retentionOptions,
 } from "./storage-options.ts";
 
-export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
+const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
@@ -114,7 +114,7 @@ export const settingsSchema: z.ZodType<Settings> = z
     agents: z.array(z.custom<Agent>()).default([]),
     gateway: gatewayOptions.optional(),
     inspect: z.array(z.string()).optional(),
-    port: z.int("Use a whole number from 0 to 65535").min(0).max(65535).default(4100),
+    port: port.default(4100),
     host: z.string().min(1).default("127.0.0.1"),
     store: z.string().default(DEFAULT_STORE),
     publicUrl: z

@@ -19,7 +19,10 @@ const LOSSES = [
   ["an empty stream", (call) => call.emit().end()],
   ["K5: half an event", (call) => call.emit('data: {"task":').end()],
   ["a gateway's 502", (call) => call.http(502, "<html>Bad Gateway</html>")],
-  ["a proxy's 503", (call) => call.http(503, "upstream connect error or disconnect/reset")],
+  [
+    "a proxy's 503 for a dropped request",
+    (call) => call.http(503, "reset reason: connection termination"),
+  ],
   ["a gateway's 504", (call) => call.http(504)],
   ["a bare 500", (call) => call.http(500, "Oops")],
   ["a proxy's 524", (call) => call.http(524, { error: "timeout" })],

@@ -27,7 +27,7 @@ describe("a child that", () => {
     "answers %i before accepting is tried three times with one messageId, then the next",
     async (status) => {
       const busy = await foreign({
-        SendMessage: (_, call) => void call.http(status, "", { "retry-after": "0" }),
+        SendMessage: (_, { response }) => void response.writeHead(status).end(),
       });
       const { wire } = await parent({
         to: [busy.url, (await backup()).url],

@@ -37,7 +37,10 @@ describe("retention", () => {
     onTestFinished(() => removals.mockRestore());
     const run = (task) => task.step("work", () => "x".repeat(Number(task.input.text)));
     const clock = movableClock();
-    const first = await startServer(run, { clock, retention: [{ after: "7d" }] });
+    const first = await startServer(run, {
+      clock,
+      retention: [{ after: "7d", onlyIfReceived: false }],
+    });
     for (const size of [1, 1, 1, 4_100_000, 4_100_000]) await first.wire.send(`${size}`);
 
     const running = await later(first, clock, 8);

@@ -83,7 +83,7 @@ test("an operator's reads of a large file leave the event loop free, and see eve
   const path = join(tempDir(), "tasks.db");
   const store = new Store(await openAdapter({ kind: "sqlite", path }, Date.now));
   onTestFinished(() => store.close());
-  await store.commit([creation("large", {}, { events: ["x".repeat(30_000_000)] })]);
+  await store.commit([creation("large", {}, { events: ["x".repeat(45_000_000)] })]);
   await store.commit([creation("last", { agent: "other" })]);
 
   const norms = { askedBefore: 0, dueBefore: 0, served: [] };

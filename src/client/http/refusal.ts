@@ -11,6 +11,10 @@ import { parseIfJson, type Reply } from "./reply.ts";
 const MAX_ERROR_BYTES: number = 1024 * 1024;
 const MAX_MESSAGE_LENGTH: number = 1000;
 
+/** Envoy's 503 for a request that it had passed on. Any other 503 is a turning away. */
+const DROPPED_UPSTREAM: RegExp =
+  /reset reason: (connection termination|remote reset|protocol error)/;
+
 const CODES = Object.keys(ERROR_MAPPINGS) as readonly ProtocolErrorCode[];
 
 /** Statuses that mean the same whatever the body says. */
@@ -36,7 +40,8 @@ const HINTS: Readonly<Partial<Record<ProtocolErrorCode, string>>> = {
 export async function refusalIn(reply: Reply, timeout: number): Promise<RemoteError> {
   // The status is a refusal even if the body that explains it is cut short.
   const text = await reply.text(timeout, MAX_ERROR_BYTES).catch(() => "");
-  return refusal(parseIfJson(text), reply);
+  const dropped = DROPPED_UPSTREAM.test(text) && { details: { reason: "", outcome: "unknown" } };
+  return refusal(parseIfJson(text) ?? dropped, reply);
 }
 
 /** `body` is a JSON-RPC response, a `google.rpc.Status` with or without its wrapper, or anything. */

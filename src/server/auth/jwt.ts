@@ -56,8 +56,7 @@ const NOT_SECURE: string = "Use an https:// URL; http:// is for loopback only";
 export const secureUrl: z.ZodType<string> = z.string().refine((text) => {
   if (!URL.canParse(text)) return false;
   const { protocol, hostname } = new URL(text);
-  const host = hostname.replace(/^\[|\]$/g, "");
-  return protocol === "https:" || (protocol === "http:" && isLoopback(host));
+  return protocol === "https:" || (protocol === "http:" && isLoopback(hostname));
 }, NOT_SECURE);
 
 const word: z.ZodString = z.string().trim().min(1, "must not be empty");

@@ -79,7 +79,7 @@ export class Exchange {
     return (
       this.#settings.grpcAddress !== undefined ||
       headers.origin !== undefined ||
-      !isLoopback(hostname.replace(/[[\]]/g, "")) ||
+      !isLoopback(hostname) ||
       this.#gate.isExposed({ headers } as IncomingMessage)
     );
   }

@@ -13,8 +13,10 @@ const pem: z.ZodType<string | Uint8Array> = z
   .union([z.string(), z.instanceof(Uint8Array)], "Use the contents of a PEM file")
   .refine((contents) => contents.length > 0, "It is empty");
 
+export const port: z.ZodInt = z.int("Use a whole number from 0 to 65535").min(0).max(65535);
+
 export const grpcOptions: { [Name in keyof GrpcOptions]-?: z.ZodType<GrpcOptions[Name]> } = {
-  grpcPort: z.int("Use a whole number from 0 to 65535").min(0).max(65535).optional(),
+  grpcPort: port.optional(),
   grpcAddress: z
     .string()
     .trim()

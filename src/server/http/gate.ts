@@ -7,7 +7,9 @@ import type { Settings } from "../options.ts";
 const HOST: RegExp = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d{1,5})?$/i;
 
 export function isLoopback(host: string): boolean {
-  return host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
+  return (
+    host === "localhost" || /^\[?::1]?$/.test(host) || (isIP(host) === 4 && host.startsWith("127."))
+  );
 }
 
 /** Decides whether a request may be served, and as whom. */
