@@ -1,6 +1,7 @@
 /** Turns a question's JSON Schema into fields, and what was typed in them into the answer. */
 
 import { invalidField } from "../../src/protocol/errors.ts";
+import { roundedNumber } from "../../src/protocol/json.ts";
 import { isRecord } from "../../src/protocol/spelling.ts";
 import type { Metadata } from "../../src/protocol/types.ts";
 
@@ -67,16 +68,23 @@ export function valueIn(form: FormData, field: Field): unknown {
   }
   if (entry.trim() === "") return blank;
   if (field.kind === "choice") return field.choices[Number(entry)];
-  if (field.kind === "number") return Number(entry);
+  if (field.kind === "number") return Number(exact(entry, field.label));
   return field.kind === "json" ? typedJson(entry, field.label) : entry;
 }
 
 export function typedJson(text: string, label: string): unknown {
+  const json = exact(text, label);
   try {
-    return JSON.parse(text);
+    return JSON.parse(json);
   } catch (error) {
     throw invalidField(label, `it is not JSON (${(error as Error).message})`);
   }
+}
+
+function exact(text: string, label: string): string {
+  const rounded = roundedNumber(text);
+  if (rounded) throw invalidField(label, `the number ${rounded[0].slice(0, 40)} would be rounded`);
+  return text;
 }
 
 function isUntouched(form: FormData, field: Field): boolean {

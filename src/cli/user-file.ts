@@ -4,7 +4,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { addAbortSignal } from "node:stream";
 import { fileURLToPath } from "node:url";
-import { nestsDeeperThan } from "../protocol/json.ts";
+import { nestsDeeperThan, roundedNumber } from "../protocol/json.ts";
 import { usageError } from "./session/failure.ts";
 
 /** In base64, inside a request, a file is held in memory several times over. */
@@ -80,12 +80,10 @@ export function readJson(text: string, what: string): unknown {
   }
 
   const value = parse(text, what);
-  for (const { 0: token, index } of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi)) {
-    if (token.startsWith('"') || survives(token)) continue;
-    const problem = `has the number ${token.slice(0, 40)} on line ${lineAt(text, index)}`;
-    throw usageError(`${what} ${problem}, which would be rounded`, "Put it in quotes, as a string");
-  }
-  return value;
+  const rounded = roundedNumber(text);
+  if (!rounded) return value;
+  const problem = `has the number ${rounded[0].slice(0, 40)} on line ${lineAt(text, rounded.index)}`;
+  throw usageError(`${what} ${problem}, which would be rounded`, "Put it in quotes, as a string");
 }
 
 function parse(text: string, what: string): unknown {
@@ -98,11 +96,6 @@ function parse(text: string, what: string): unknown {
     const hint = 'JSON is one value, with "straight double quotes", and no comments or last commas';
     throw usageError(`${what} is not valid JSON: ${reason}`, hint);
   }
-}
-
-function survives(number: string): boolean {
-  if (!Number.isFinite(Number(number))) return false;
-  return !/^-?\d{16,}$/.test(number) || `${Number(number)}` === number;
 }
 
 function lineAt(text: string, position: number): number {

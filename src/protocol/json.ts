@@ -78,3 +78,16 @@ export function canonicalJson(value: unknown): string {
   }
   return `{${json}}`;
 }
+
+/** The first number that parsing would turn into another, such as a 64-bit id. */
+export function roundedNumber(json: string): RegExpExecArray | undefined {
+  for (const token of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi)) {
+    if (!token[0].startsWith('"') && !survives(token[0])) return token;
+  }
+  return undefined;
+}
+
+function survives(number: string): boolean {
+  if (!Number.isFinite(Number(number))) return false;
+  return !/^-?\d{16,}$/.test(number) || `${Number(number)}` === number;
+}

@@ -15,7 +15,7 @@ import { spawnCli } from "../support/process.ts";
 import { startSdkAgent } from "../support/sdk-agent.ts";
 import { dumpStore, startServer } from "../support/server.ts";
 import { freshSqlite } from "../support/stores.ts";
-import { Wire } from "../support/wire.ts";
+import { userMessage, Wire } from "../support/wire.ts";
 import {
   expectAccessible,
   expectNoReload,
@@ -244,14 +244,14 @@ test("a task that sends nonsense is still followed, and words given for authoriz
     GetTask: (call) =>
       call.result(
         isDone
-          ? taskOf("COMPLETED")
+          ? { ...taskOf("COMPLETED"), history: [userMessage("go"), userMessage(WORDS)] }
           : {
               ...taskOf("AUTH_REQUIRED"),
               status: status("AUTH_REQUIRED", "Sign in").statusUpdate.status,
             },
       ),
   });
-  const { server, logs } = await inspecting([mock.url]);
+  const { server, logs, restart } = await inspecting([mock.url]);
   const api = apiOf(server);
 
   const { taskId } = await api("agents/mock/messages", { parts: [{ text: "go" }] });
@@ -278,6 +278,10 @@ test("a task that sends nonsense is still followed, and words given for authoriz
   ]);
   expect(mock.callsTo("CancelTask")).toEqual([]);
   expect(JSON.stringify(await api("connections/mock/wire"))).not.toContain(WORDS);
+
+  // The wire tap, which also masks them, does not outlive the server.
+  const { task } = await apiOf((await restart()).server)(`tasks/${taskId}/held`);
+  expect(task.history.map(({ parts }) => parts[0].text)).toEqual(["go", "[redacted]"]);
 });
 
 test("a cancel is the agent's to make: its refusal is shown, and the task stays as the agent holds it", async () => {

@@ -13,7 +13,7 @@ import type { SendMessageRequest, Task } from "../../protocol/types.ts";
 import type { TaskRow } from "../../store/rows.ts";
 import type { Core } from "../../tasks/core.ts";
 import type { Connect, Connection, Held, RemoteTask, RemoteTasks, WireLog } from "./api.ts";
-import { copyOf, originalOf } from "./copies.ts";
+import { copyOf, hideAuthorizations, originalOf } from "./copies.ts";
 import { WireTap } from "./wire-tap.ts";
 
 const SETTING: string = "inspector connections";
@@ -144,7 +144,8 @@ export class Inspector {
     if (taskId === undefined) return { contextId };
     try {
       const task = await (await client(open)).getTask(taskId);
-      // Words given for authorization are in the agent's history.
+      await hideAuthorizations(this.#core, copy, task);
+      // An agent may quote a header or a credential.
       for (const part of task.history?.flatMap(({ parts }) => parts) ?? [])
         part.text &&= open.tap.mask(part.text);
       return { taskId, contextId: task.contextId, task };
