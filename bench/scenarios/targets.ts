@@ -27,6 +27,7 @@ export const TARGETS: Readonly<Record<string, Scenario>> = {
     ours: longhaul("SQLite"),
     peers: [officialSdk("memory")],
     atLeast: 2,
+    others: [officialSdk("SQLite")],
   }),
   "sqlite-one-client": comparison({
     ...SHORT_TASKS,

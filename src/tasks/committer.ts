@@ -36,7 +36,7 @@ interface Batch {
 /** How long chunks wait for company. */
 const CHUNK_DELAY_MS: number = 2;
 /** The store has the next batch at hand while the node announces the last. */
-const MAX_FLIGHTS: number = 3;
+const MAX_FLIGHTS: number = 4;
 const MIN_SHARE: number = 16;
 const MAX_BATCH_COMMITS: number = 1000;
 const MAX_BATCH_BYTES: number = 16 * 1024 * 1024;
@@ -56,6 +56,8 @@ export class Committer {
   #waiting: Waiting[] = [];
   #timer: NodeJS.Timeout | undefined;
   #tick: NodeJS.Immediate | undefined;
+  #isSendDue: boolean = false;
+  #earlySends: number = 0;
   readonly #flights: Set<Promise<void>> = new Set();
   readonly #keysInFlight: Set<string> = new Set();
 
@@ -98,9 +100,24 @@ export class Committer {
     return this.#commitPlain(commit.taskId, commit);
   }
 
-  /** Sends what is waiting on the next tick. */
+  /** Sends what is waiting on the next tick, or sooner if it would fill a batch. */
   hurry(): void {
-    this.#tick ??= setImmediate(() => this.#send());
+    this.#tick ??= setImmediate(() => {
+      this.#tick = undefined;
+      this.#earlySends = 0;
+      this.#send();
+    });
+
+    // The store need not idle while the rest of a crowd is read. Only a few times in one turn of
+    // the event loop, or a store that answers at once would keep it from ever turning.
+    if (this.#isSendDue || this.#waiting.length < MIN_SHARE || this.#earlySends === MAX_FLIGHTS)
+      return;
+    this.#isSendDue = true;
+    this.#earlySends++;
+    queueMicrotask(() => {
+      this.#isSendDue = false;
+      this.#send();
+    });
   }
 
   /** Resolves once nothing is waiting or in flight. */
@@ -119,7 +136,6 @@ export class Committer {
   }
 
   #send(): void {
-    this.#tick = undefined;
     // A crowd is shared out. If all waited on one batch, the node would have nothing to do meanwhile.
     const share = Math.ceil(this.#waiting.length / MAX_FLIGHTS);
     const most = Math.min(Math.max(share, MIN_SHARE), MAX_BATCH_COMMITS);

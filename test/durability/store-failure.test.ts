@@ -107,3 +107,19 @@ test("a commit that the database rejects fails alone", async () => {
   expect(outcomes.map(({ value }) => value?.kind)).toEqual(["applied", undefined, "applied"]);
   expect((await store.tasks.versions(ids)).map(({ id }) => id).sort()).toEqual(["after", "before"]);
 });
+
+test("a crowd that commits without pause to a store in memory lets the event loop turn", async () => {
+  const { adapter } = await startServer(() => {}, { store: "memory" });
+  const environment = { store: new Store(adapter), log: capturedLog().log };
+  const committer = new Committer(environment, new Feeds(environment));
+  let [turns, commits] = [0, 0];
+  const turn = () => ++turns < 5 && setImmediate(turn);
+  setImmediate(turn);
+
+  const crowd = Array.from({ length: 64 }, async (_, index) => {
+    while (turns < 5 && ++commits < 20_000)
+      await committer.commit({ id: `${index}` }, () => ({ events: [] }));
+  });
+  await Promise.all(crowd);
+  expect(turns).toBe(5);
+});

@@ -91,3 +91,14 @@ test("an operator's reads of a large file leave the event loop free, and see eve
   expect(await outlastsPromiseJobs(page)).toBe(true);
   expect(await page).toMatchObject([{ id: "last", contextId: "c", isStranded: 1 }]);
 });
+
+test("batches that queue for the thread each get their own outcomes", async () => {
+  const { store } = await loaded();
+  const moves = ["1-0", "unknown", "1-1"].map((id) => [move(id, "WORKING", { events: [id, id] })]);
+  const [, ...outcomes] = await Promise.all(
+    [batchOf("a"), ...moves].map((each) => store.commit(each)),
+  );
+
+  const applied = { kind: "applied", generation: 3 };
+  expect(outcomes).toMatchObject([[applied], [{ kind: "refused" }], [applied]]);
+});

@@ -1,5 +1,7 @@
 /** The same operations on a store of a million tasks and on a small one, taking turns. */
 
+import { createReadStream } from "node:fs";
+import { finished } from "node:stream/promises";
 import type { Bench } from "../../harness/bench.ts";
 import { longhaul } from "../../harness/contenders.ts";
 import type { Job } from "../../harness/jobs.ts";
@@ -49,6 +51,7 @@ export async function largeStore(bench: Bench): Promise<Findings> {
     options?: Partial<Load>,
   ): Promise<Row[]> => rowsOf(bench, served, jobsOf, options);
 
+  for (const { store } of stocks) await readThrough(store);
   const asked = await compare(({ server, stock }) => reads(server, stock));
   const shown = await compare(({ server, stock }) => dashboardReads(server, stock), {
     dial: dashboardApi,
@@ -88,6 +91,12 @@ export async function largeStore(bench: Bench): Promise<Findings> {
       slowdown("claiming work", claimed),
     ],
   };
+}
+
+/** The small file is in the system's cache. Without this the large one may not be, and the disk is measured. */
+async function readThrough(store: string): Promise<void> {
+  const file = createReadStream(store.slice("sqlite:".length), { highWaterMark: 1 << 22 });
+  await finished(file.resume());
 }
 
 async function startUpRow(bench: Bench, stocks: Stock[]): Promise<Row> {

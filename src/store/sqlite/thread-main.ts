@@ -1,13 +1,23 @@
 /** The far side of a `Thread`. It answers each order in turn. No order means stop. */
 
-import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import {
+  type MessagePort,
+  parentPort,
+  receiveMessageOnPort,
+  workerData,
+} from "node:worker_threads";
 import Sqlite, { type Database } from "better-sqlite3";
-import type { Commit } from "../commit.ts";
+import type { Commit, Outcome } from "../commit.ts";
 import { prepareCommit } from "./commit.ts";
 import { configure } from "./file.ts";
 import { execute, type Prepare, type Query, statementsOf } from "./statements.ts";
 
-export type Order = { batch: readonly Commit[]; now: number } | Query;
+interface BatchOrder {
+  batch: readonly Commit[];
+  now: number;
+}
+
+export type Order = BatchOrder | Query;
 
 /** A batch's outcomes, or a query's result. */
 export interface Done<Result> {
@@ -38,8 +48,29 @@ function answer(order: Order): Answer {
   }
 }
 
-port.on("message", (order: Order | undefined) => {
-  if (order) return port.postMessage(answer(order));
-  db.close();
-  port.close();
-});
+/** Batches that have queued up share one transaction, and so one sync. */
+function answerAll(orders: readonly BatchOrder[]): void {
+  const batch = orders.flatMap((order) => order.batch);
+  const all = answer({ batch, now: (orders.at(-1) as BatchOrder).now });
+  for (const { batch } of orders) {
+    port.postMessage(
+      "error" in all ? all : { ...all, result: (all.result as Outcome[]).splice(0, batch.length) },
+    );
+  }
+}
+
+function take(first: Order | undefined): void {
+  const batches: BatchOrder[] = [];
+  let next: { message: Order | undefined } | undefined = { message: first };
+  for (; next?.message && "batch" in next.message; next = receiveMessageOnPort(port))
+    batches.push(next.message);
+  if (batches.length > 0) answerAll(batches);
+
+  if (next?.message) port.postMessage(answer(next.message));
+  else if (next) {
+    db.close();
+    port.close();
+  }
+}
+
+port.on("message", take);
