@@ -21,6 +21,8 @@ export async function strike(deployment, load, plan) {
   async function cause(kind, node, random) {
     const press = (jobs) => load.send(jobs, nodes.indexOf(node));
     const running = await aim(FAULTS[kind].onStore ? nodes : [node], press);
+    // Said now, or the fault would fail for want of a process and hide the reason.
+    if (node.deaths.length > 0) throw new Error(node.deaths.join("; "));
     const inFlight = load.inFlight;
     const note = await FAULTS[kind].cause({ deployment, node, random, press });
     onStruck({ kind, running, inFlight, note });
