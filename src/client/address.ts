@@ -1,8 +1,13 @@
 import { ClientError } from "./errors.ts";
 
+/** Without the quotes that "Copy as path" adds, or that a Windows shell leaves on. */
+export function unquoted(text: string): string {
+  return text.trim().replace(/^["'‘“](.*)["'’”]$/s, "$1");
+}
+
 /** An address as people type it: maybe quoted, maybe with no scheme. */
 export function readAddress(address: string | URL): URL {
-  const text = `${address}`.trim().replace(/^["'<‘“](.*)["'>’”]$/, "$1");
+  const text = unquoted(`${address}`).replace(/^<(.*)>$/, "$1");
   // A URL would read the number as an IPv4 address.
   const [port] = /^\d+(?=$|[/?#])/.exec(text) ?? [];
   if (port) {

@@ -1,5 +1,7 @@
 /** What a webhook post carries beside its body, for those who send one and those who receive it. */
 
+import { readTraceparent } from "./traceparent.ts";
+
 /** Where A2A servers put a push configuration's `token`. */
 export const TOKEN_HEADER: string = "x-a2a-notification-token";
 
@@ -28,9 +30,6 @@ export function audienceOf(url: string | URL): string {
   return origin + pathname;
 }
 
-const TRACEPARENT: RegExp = /^00-(?!0{32})([\da-f]{32})-(?!0{16})[\da-f]{16}-[\da-f]{2}$/;
-
-/** Undefined unless it is a valid W3C `traceparent`. */
 export function traceIdOf(traceparent: string | undefined): string | undefined {
-  return TRACEPARENT.exec(traceparent ?? "")?.[1];
+  return readTraceparent(traceparent)?.traceId;
 }
