@@ -115,12 +115,9 @@ export class DeliveryQueries extends Queries {
   record(tries: readonly Progress[], leaseMs: number): Promise<Delivery[]> {
     const now = this.adapter.now();
     const taskIds = tries.map(({ taskId }) => taskId);
-    const heads = this.db
-      .selectFrom("tasks")
-      .select(["id as headId", "generation as head"])
-      .where(this.adapter.isAnyOf("id", taskIds))
-      .orderBy("id")
-      .modifyEnd(this.adapter.locking("wait"));
+    const heads = this.lockedTasks(taskIds)
+      .clearSelect()
+      .select(["id as headId", "generation as head"]);
 
     const isOwed = sql`new_delivered < head`;
     const keeps = sql`(${isOwed} and keep = 1)`;

@@ -109,14 +109,7 @@ export class FamilyQueries extends Queries {
   }
 
   async #setMarks(ids: readonly string[], hasChildren: number): Promise<void> {
-    // Locked in id order, as commits are, so the two cannot deadlock.
-    const changing = this.db
-      .selectFrom("tasks")
-      .select("id")
-      .where(this.adapter.isAnyOf("id", ids))
-      .where("hasChildren", "!=", hasChildren)
-      .orderBy("id")
-      .modifyEnd(this.adapter.locking("wait"));
+    const changing = this.lockedTasks(ids).where("hasChildren", "!=", hasChildren);
     await this.db
       .updateTable("tasks")
       .set({ hasChildren })

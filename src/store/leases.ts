@@ -71,15 +71,7 @@ export class LeaseQueries extends Queries {
    * node does not know it has runs out.
    */
   async renew(holder: string, taskIds: readonly string[], leaseMs: number): Promise<string[]> {
-    // Locked in id order, as commits are, so the two cannot deadlock.
-    const held = this.db
-      .selectFrom("tasks")
-      .select("id")
-      .where(this.adapter.isAnyOf("id", taskIds))
-      .where("holder", "=", holder)
-      .orderBy("id")
-      .modifyEnd(this.adapter.locking("wait"));
-
+    const held = this.lockedTasks(taskIds).where("holder", "=", holder);
     const renewed = await this.db
       .updateTable("tasks")
       .set({ dueAt: sql`${this.adapter.now()} + ${leaseMs}` })

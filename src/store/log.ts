@@ -1,4 +1,4 @@
-import { sql } from "kysely";
+import { type Expression, type SqlBool, sql } from "kysely";
 import { Queries } from "./queries.ts";
 import type { CheckpointsRow, EventsRow, SecretRow } from "./rows.ts";
 
@@ -29,6 +29,7 @@ export class LogQueries extends Queries {
 
     // Sizes are summed first, so that no payload beyond the bound is ever loaded.
     const sizes = rows
+      .where(this.#isNotRemoved(taskId))
       .select(["generation", "size"])
       .orderBy("generation")
       .limit(sql.lit(MAX_ROWS));
@@ -53,6 +54,7 @@ export class LogQueries extends Queries {
       .where("taskId", "=", taskId)
       .where("version", ">", after)
       .where("version", "<=", upTo)
+      .where(this.#isNotRemoved(taskId))
       .orderBy("version"),
   );
 
@@ -68,5 +70,10 @@ export class LogQueries extends Queries {
 
   secrets(taskId: string): Promise<SecretRow[]> {
     return this.db.selectFrom("secrets").selectAll().where("taskId", "=", taskId).execute();
+  }
+
+  /** Someone who found a task just before it was removed must not be given what is left of its log. */
+  #isNotRemoved(taskId: string): Expression<SqlBool> {
+    return sql`not exists ${this.db.selectFrom("removedTasks").select("id").where("id", "=", taskId)}`;
   }
 }

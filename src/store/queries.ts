@@ -1,4 +1,4 @@
-import type { Compilable, CompiledQuery, Kysely } from "kysely";
+import type { Compilable, CompiledQuery, Kysely, SelectQueryBuilder } from "kysely";
 import type { Adapter } from "./adapter.ts";
 import type { Tables } from "./rows.ts";
 
@@ -24,6 +24,19 @@ export abstract class Queries {
   /** For a read that may walk many rows. */
   protected get scanner(): Kysely<Tables> {
     return this.adapter.scanner?.() ?? this.db;
+  }
+
+  /** The ids of these tasks, locked in the order in which commits lock them, so that the two cannot deadlock. */
+  protected lockedTasks(
+    ids: readonly string[],
+    mode: "wait" | "skip" = "wait",
+  ): SelectQueryBuilder<Tables, "tasks", { id: string }> {
+    return this.db
+      .selectFrom("tasks")
+      .select("id")
+      .where(this.adapter.isAnyOf("id", ids))
+      .orderBy("id")
+      .modifyEnd(this.adapter.locking(mode));
   }
 
   /**

@@ -1,11 +1,6 @@
-import {
-  type Expression,
-  type ExpressionBuilder,
-  type SelectQueryBuilder,
-  type SqlBool,
-  sql,
-} from "kysely";
+import { type Expression, type ExpressionBuilder, type SqlBool, sql } from "kysely";
 import { Queries } from "./queries.ts";
+import { firstPiece } from "./remains.ts";
 import type { Tables } from "./rows.ts";
 import type { Position } from "./tasks.ts";
 
@@ -19,16 +14,12 @@ export interface Expiry {
   onlyIfReceived: boolean;
 }
 
-/** Removing a row costs about as much as freeing this many bytes. */
-const ROW_BYTES: number = 8 * 1024;
-const MAX_WEIGHED_ROWS: number = 1000;
-
 export class RetentionQueries extends Queries {
   async markReceived(taskIds: readonly string[], receivedAt: number): Promise<void> {
     await this.db
       .updateTable("tasks")
       .set({ receivedAt })
-      .where("id", "in", this.#locked(taskIds).where("receivedAt", "=", 0))
+      .where("id", "in", this.lockedTasks(taskIds).where("receivedAt", "=", 0))
       .execute();
   }
 
@@ -45,62 +36,33 @@ export class RetentionQueries extends Queries {
     return query.orderBy("statusAt").orderBy("id").limit(limit).execute();
   }
 
-  /** Those that nothing needs any more, with roughly how many bytes would go with each. Least first. */
-  removable(expiry: Expiry, taskIds: readonly string[]): Promise<{ id: string; bytes: number }[]> {
-    return this.db
-      .selectFrom("tasks")
-      .select("id")
-      .select(sql<number>`${this.#bytesIn("events")} + ${this.#bytesIn("checkpoints")}`.as("bytes"))
-      .where(this.adapter.isAnyOf("id", taskIds))
-      .where((row) => mayGo(row, expiry))
-      .orderBy("bytes")
-      .execute();
-  }
-
-  /** Removes those that still may go. A trigger takes their other rows in the same statement. */
+  /**
+   * Removes those that may go, and leaves their logs and mirrors to be cleared. It skips what
+   * another node has locked: that is doing the same work, or the next sweep will.
+   */
   async removeTasks(expiry: Expiry, taskIds: readonly string[]): Promise<number> {
     const result = await this.db
       .deleteFrom("tasks")
-      .where("id", "in", this.#locked(taskIds))
+      .where("id", "in", this.lockedTasks(taskIds, "skip"))
       .where((row) => mayGo(row, expiry))
+      // Its files in S3 go next, and a crash would not bring those back.
+      .where(this.adapter.durably())
       .executeTakeFirst();
     return Number(result.numDeletedRows);
   }
 
-  async removeReplies({ agent, endedBefore, sentBefore }: Expiry, limit: number): Promise<number> {
+  /** Some of those that are old enough. */
+  async removeReplies({ agent, endedBefore, sentBefore }: Expiry): Promise<number> {
     const old = this.db
       .selectFrom("replies")
-      .select("id")
       .where("agent", "=", agent)
-      .where("createdAt", "<", Math.min(endedBefore, sentBefore))
-      .limit(limit);
-    const result = await this.db.deleteFrom("replies").where("id", "in", old).executeTakeFirst();
+      .where("createdAt", "<", Math.min(endedBefore, sentBefore));
+    const result = await this.db
+      .deleteFrom("replies")
+      .where(firstPiece(old, ["id"]))
+      .where(this.adapter.durably())
+      .executeTakeFirst();
     return Number(result.numDeletedRows);
-  }
-
-  /** Of a task and its mirrors. It stops counting once the answer is sure to be large. */
-  #bytesIn(table: "events" | "checkpoints"): Expression<unknown> {
-    const id = sql.ref<string>("tasks.id");
-    const family = this.db
-      .selectFrom("tasks as child")
-      .select("child.id")
-      .where("child.parentId", "=", id)
-      .unionAll(sql<{ id: string }>`select ${id}`);
-    const rows = this.db
-      .selectFrom(table)
-      .select(sql<number>`octet_length(payload) + ${sql.lit(ROW_BYTES)}`.as("bytes"))
-      .where("taskId", "in", family)
-      .limit(sql.lit(MAX_WEIGHED_ROWS));
-    return sql`(select coalesce(sum(bytes), 0) from ${rows} as weighed)`;
-  }
-
-  /** Skips what another node has locked: it is doing the same work, or the next sweep will. */
-  #locked(taskIds: readonly string[]): SelectQueryBuilder<Tables, "tasks", { id: string }> {
-    return this.db
-      .selectFrom("tasks")
-      .select("id")
-      .where(this.adapter.isAnyOf("id", taskIds))
-      .modifyEnd(this.adapter.locking("skip"));
   }
 }
 

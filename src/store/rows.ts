@@ -180,6 +180,8 @@ export interface Tables {
   blobs: BlobRow;
   blobPieces: { blobId: string; place: number; bytes: Uint8Array };
   tasks: TaskRow;
+  /** Tasks that have gone, whose logs and mirrors are still to be cleared. */
+  removedTasks: { id: string; parentId: string | null };
   tallies: TallyRow;
   events: EventsRow;
   checkpoints: CheckpointsRow;

@@ -9,6 +9,7 @@ import { DeliveryQueries } from "./deliveries.ts";
 import { FamilyQueries } from "./families.ts";
 import { LeaseQueries } from "./leases.ts";
 import { LogQueries } from "./log.ts";
+import { RemainsQueries } from "./remains.ts";
 import { RetentionQueries } from "./retention.ts";
 import { SendQueries } from "./sends.ts";
 import { SettingQueries } from "./settings.ts";
@@ -27,6 +28,7 @@ export class Store {
   readonly blobs: BlobQueries;
   readonly shelf: Shelf;
   readonly retention: RetentionQueries;
+  readonly remains: RemainsQueries;
   readonly webhooks: WebhookQueries;
   readonly deliveries: DeliveryQueries;
   readonly families: FamilyQueries;
@@ -47,6 +49,7 @@ export class Store {
     this.blobs = new BlobQueries(adapter);
     this.shelf = new DatabaseShelf(adapter);
     this.retention = new RetentionQueries(adapter);
+    this.remains = new RemainsQueries(adapter);
     this.webhooks = new WebhookQueries(adapter);
     this.deliveries = new DeliveryQueries(adapter);
     this.families = new FamilyQueries(adapter);

@@ -1,4 +1,4 @@
-import { invalidField } from "../protocol/errors.ts";
+import { invalidField, type ProtocolError } from "../protocol/errors.ts";
 import { limitHistory } from "../protocol/reducer.ts";
 import type { ListTasksRequest, ListTasksResponse, Task } from "../protocol/types.ts";
 import type { Position, Scope, TaskFilter } from "../store/tasks.ts";
@@ -39,16 +39,23 @@ export async function listTasks(
   for (let bytes = 0; unread.length > 0 && bytes < MAX_PAGE_BYTES; ) {
     const reads = unread
       .splice(0, READ_AT_ONCE)
-      .map((row) => readSnapshot(environment, row, !includeArtifacts));
+      .map((row) => readSnapshot(environment, row, !includeArtifacts).catch(unlessRemoved));
     for (const snapshot of await Promise.all(reads)) {
+      if (!snapshot) continue;
       if (includeArtifacts) snapshot.task.artifacts ??= [];
       tasks.push(limitHistory(snapshot.task, request.historyLength));
       bytes += snapshot.bytes;
     }
   }
 
-  const last = rows.length > tasks.length ? rows[tasks.length - 1] : undefined;
+  const passed = Math.min(rows.length, pageSize) - unread.length;
+  const last = rows.length > passed ? rows[passed - 1] : undefined;
   return { tasks, nextPageToken: last ? pageToken(last) : "", pageSize, totalSize };
+}
+
+/** Retention may take a task between the page's query and the reading of its log. */
+function unlessRemoved(error: ProtocolError): undefined {
+  if (error.code !== "TASK_NOT_FOUND") throw error;
 }
 
 export function pageToken({ statusAt, id }: Position): string {

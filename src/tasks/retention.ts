@@ -2,6 +2,7 @@ import type { Expiry } from "../store/retention.ts";
 import type { Position } from "../store/tasks.ts";
 import type { Core } from "./core.ts";
 import { DEDUPLICATION_WINDOW_MS } from "./deduplication.ts";
+import type { Job } from "./scheduler.ts";
 
 export interface RetentionPolicy {
   /** Absent for every agent that no other policy names. */
@@ -12,8 +13,7 @@ export interface RetentionPolicy {
 }
 
 const BATCH_SIZE: number = 100;
-/** A statement holds up every commit, and on SQLite every request, for as long as it runs. */
-const STATEMENT_BYTES: number = 8 * 1000 * 1000;
+const RECEIPTS_AT_ONCE: number = 500;
 const RECEIPT_DELAY_MS: number = 1000;
 const SWEEP_MS: number = 60_000;
 
@@ -29,6 +29,7 @@ export function policiesFor(
 export class Retention {
   readonly #core: Core;
   #receipts: string[] = [];
+  #clearing: Job | undefined;
 
   constructor(core: Core) {
     this.#core = core;
@@ -38,6 +39,8 @@ export class Retention {
   start(policies: readonly RetentionPolicy[], agents: readonly string[]): void {
     const { scheduler } = this.#core;
     scheduler.every("record receipts", RECEIPT_DELAY_MS, () => this.flushReceipts());
+    // With no policy too: a node that had one may have died half-way.
+    this.#clearing = scheduler.every("clear removed tasks", SWEEP_MS, () => this.#clear());
 
     for (const agent of new Set(agents)) {
       for (const policy of policiesFor(policies, agent)) {
@@ -52,16 +55,20 @@ export class Retention {
     this.#receipts.push(taskId);
   }
 
-  /** A receipt that is lost only keeps its task for longer. */
+  /** Receipts outlast an outage, since a task whose receipt is lost may be kept for ever. */
   async flushReceipts(): Promise<void> {
+    const { store, clock } = this.#core;
     const receipts = this.#receipts;
     this.#receipts = [];
-    while (receipts.length > 0) {
-      await this.#core.store.retention.markReceived(
-        receipts.splice(0, 5 * BATCH_SIZE),
-        this.#core.clock.now(),
-      );
-      await new Promise((resolve) => setImmediate(resolve));
+    try {
+      while (receipts.length > 0) {
+        await store.retention.markReceived(receipts.slice(0, RECEIPTS_AT_ONCE), clock.now());
+        receipts.splice(0, RECEIPTS_AT_ONCE);
+        await new Promise((resolve) => setImmediate(resolve));
+      }
+    } catch (error) {
+      this.#receipts = [...new Set([...receipts, ...this.#receipts])];
+      throw error;
     }
   }
 
@@ -70,7 +77,7 @@ export class Retention {
     agent: string,
     { after, onlyIfReceived }: RetentionPolicy,
   ): () => Promise<number | undefined> {
-    const { store, clock, log, files, fileSettings } = this.#core;
+    const { store, clock, log, fileSettings } = this.#core;
     let position: Position | undefined;
 
     return async () => {
@@ -85,37 +92,22 @@ export class Retention {
 
       const candidates = await store.retention.candidates(expiry, BATCH_SIZE, position);
       const ids = candidates.map(({ id }) => id);
-      const tasks = ids.length > 0 ? await this.#remove(expiry, ids) : 0;
-      const replies = await store.retention.removeReplies(expiry, BATCH_SIZE);
+      const tasks = ids.length > 0 ? await store.retention.removeTasks(expiry, ids) : 0;
+      const replies = await store.retention.removeReplies(expiry);
       if (tasks + replies > 0) {
         log.info({ agent, tasks, replies }, "removed by retention");
-        files.sweepSoon();
+        this.#clearing?.wake();
       }
 
       position = candidates[BATCH_SIZE - 1];
-      return position || replies === BATCH_SIZE ? 0 : undefined;
+      return position || replies > 0 ? 0 : undefined;
     };
   }
 
-  /** A task goes whole or not at all, so a large one gets a statement to itself. */
-  async #remove(expiry: Expiry, candidates: readonly string[]): Promise<number> {
-    const { retention } = this.#core.store;
-    const groups: { ids: string[]; bytes: number }[] = [];
-    for (const { id, bytes } of await retention.removable(expiry, candidates)) {
-      const last = groups.at(-1);
-      if (last && last.bytes + bytes <= STATEMENT_BYTES) {
-        last.ids.push(id);
-        last.bytes += bytes;
-      } else {
-        groups.push({ ids: [id], bytes });
-      }
-    }
-
-    let removed = 0;
-    for (const { ids } of groups) {
-      removed += await retention.removeTasks(expiry, ids);
-      await new Promise((resolve) => setImmediate(resolve));
-    }
-    return removed;
+  async #clear(): Promise<number | undefined> {
+    const { store, files } = this.#core;
+    if (await store.remains.clearPiece()) return 0;
+    files.sweepSoon();
+    return undefined;
   }
 }

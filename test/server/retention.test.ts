@@ -1,5 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { RetentionQueries } from "../../src/store/retention.ts";
+import { TaskQueries } from "../../src/store/tasks.ts";
+import { storeUnavailable } from "../../src/store/unavailable.ts";
 import { countRows, movableClock, startServer } from "../support/server.ts";
 import { userMessage, Wire } from "../support/wire.ts";
 
@@ -32,20 +34,46 @@ async function later(running, clock, days) {
 }
 
 describe("retention", () => {
-  test("gives a task with a large log a statement to itself, and small ones share one", async () => {
-    const removals = vi.spyOn(RetentionQueries.prototype, "removeTasks");
-    onTestFinished(() => removals.mockRestore());
-    const run = (task) => task.step("work", () => "x".repeat(Number(task.input.text)));
-    const clock = movableClock();
-    const first = await startServer(run, {
-      clock,
-      retention: [{ after: "7d", onlyIfReceived: false }],
-    });
-    for (const size of [1, 1, 1, 4_100_000, 4_100_000]) await first.wire.send(`${size}`);
+  test("clears what a node that died left of a removed task, even with no policy", async () => {
+    const first = await startServer(AGENT);
+    await first.wire.send("go");
+    await first.adapter.db.deleteFrom("tasks").execute();
+    expect(await countRows(first, "events")).toBeGreaterThan(0);
 
-    const running = await later(first, clock, 8);
-    await expect.poll(() => countRows(running, "tasks")).toBe(0);
-    expect(removals.mock.calls.map(([, ids]) => ids.length).sort()).toEqual([1, 1, 3]);
+    const running = await first.restart();
+    await expect.poll(() => countRows(running, "removedTasks")).toBe(0);
+    expect(await countRows(running, "events")).toBe(0);
+  });
+
+  test("a listing leaves out a task that is removed under it, and goes on after it", async () => {
+    const { wire, adapter } = await startServer(AGENT);
+    for (let count = 0; count < 3; count++) await wire.send("go");
+    const ids = (await wire.rpc("ListTasks", {})).tasks.map(({ id }) => id);
+
+    const { page } = TaskQueries.prototype;
+    const paging = vi.spyOn(TaskQueries.prototype, "page");
+    onTestFinished(() => paging.mockRestore());
+    paging.mockImplementationOnce(async function (...args) {
+      const rows = await page.apply(this, args);
+      await adapter.db.deleteFrom("tasks").where("id", "=", ids[0]).execute();
+      return rows;
+    });
+
+    const first = await wire.rpc("ListTasks", { pageSize: 2 });
+    const second = await wire.rpc("ListTasks", { pageToken: first.nextPageToken });
+    expect([...first.tasks, ...second.tasks].map(({ id }) => id)).toEqual(ids.slice(1));
+  });
+
+  test("a receipt outlasts an outage of the store", async () => {
+    const marking = vi.spyOn(RetentionQueries.prototype, "markReceived");
+    onTestFinished(() => marking.mockRestore());
+    marking.mockRejectedValueOnce(storeUnavailable(new Error("down")));
+    const running = await startServer(AGENT);
+    const { id } = await running.wire.send("go");
+    await expect.poll(() => marking.mock.calls.length).toBe(1);
+
+    const { adapter } = await running.restart();
+    expect((await new TaskQueries(adapter).get(id)).receivedAt).toBeGreaterThan(0);
   });
 
   test("O2: removes a finished task with all that it holds, and leaves live and unreceived ones", async () => {
@@ -58,7 +86,8 @@ describe("retention", () => {
     const running = await later(first, clock, 8);
     await expect.poll(() => listed(running.wire)).toEqual(stays);
     await expect(running.wire.get(done.id)).rejects.toMatchObject({ code: -32001 });
-    await expect.poll(() => countRows(running, "blobs")).toBe(0);
+    for (const table of ["blobs", "removedTasks"])
+      await expect.poll(() => countRows(running, table)).toBe(0);
     expect([await countRows(running, "blobPieces"), await countRows(running, "replies")]).toEqual([
       0, 0,
     ]);

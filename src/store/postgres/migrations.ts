@@ -166,15 +166,17 @@ const MIGRATIONS: readonly string[] = [
   -- Most large files are compressed already.
   ALTER TABLE blob_pieces ALTER bytes SET STORAGE EXTERNAL;
 
+  CREATE TABLE removed_tasks (id text COLLATE "C" PRIMARY KEY, parent_id text COLLATE "C");
+
   -- Triggers, not foreign keys, which every commit would pay for.
   CREATE FUNCTION remove_belongings() RETURNS trigger LANGUAGE plpgsql
     SET search_path FROM CURRENT SET enable_seqscan = off AS $$
   BEGIN
-    DELETE FROM events WHERE task_id = old.id;
-    DELETE FROM checkpoints WHERE task_id = old.id;
-    DELETE FROM webhooks WHERE task_id = old.id;
-    DELETE FROM actions WHERE task_id = old.id;
-    DELETE FROM tasks WHERE parent_id = old.id;
+    IF TG_TABLE_NAME = 'tasks' THEN
+      INSERT INTO removed_tasks VALUES (old.id, old.parent_id);
+      DELETE FROM webhooks WHERE task_id = old.id;
+      DELETE FROM actions WHERE task_id = old.id;
+    END IF;
     UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
     RETURN NULL;
   END $$;

@@ -38,8 +38,6 @@ export function configure(db: Database): void {
   db.pragma("synchronous = FULL");
   // Only macOS needs it: there a plain fsync does not reach the disk.
   db.pragma("fullfsync = ON");
-  // Removing a task removes its children, and they theirs.
-  db.pragma("recursive_triggers = ON");
   // Index pages are rewritten by batch after batch, and a checkpoint copies each only once.
   db.pragma("wal_autocheckpoint = 10000");
   // Each connection has its own, and empties it when another writes. The system caches the rest.

@@ -152,13 +152,13 @@ const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (blob_id, place)
   ) STRICT;
 
+  CREATE TABLE removed_tasks (id TEXT NOT NULL PRIMARY KEY, parent_id TEXT) STRICT;
+
   -- Triggers, not foreign keys, which every commit would pay for.
   CREATE TRIGGER task_removed AFTER DELETE ON tasks BEGIN
-    DELETE FROM events WHERE task_id = old.id;
-    DELETE FROM checkpoints WHERE task_id = old.id;
+    INSERT INTO removed_tasks VALUES (old.id, old.parent_id);
     DELETE FROM webhooks WHERE task_id = old.id;
     DELETE FROM actions WHERE task_id = old.id;
-    DELETE FROM tasks WHERE parent_id = old.id;
     UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
   END;
   CREATE TRIGGER reply_removed AFTER DELETE ON replies BEGIN
