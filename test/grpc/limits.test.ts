@@ -2,7 +2,8 @@
 
 import { once } from "node:events";
 import { connect } from "node:http2";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { deflateSync, gzipSync } from "node:zlib";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { RPCS } from "../../src/client/grpc/codec.ts";
 import { echo, hang, range, state } from "../server/scene.ts";
 import { forever } from "../support/gate.ts";
@@ -13,9 +14,10 @@ import { userMessage } from "../support/wire.ts";
 const KiB = 1024;
 const { path, request } = RPCS.SendStreamingMessage;
 
-function framed(text) {
-  const message = request.encode(JSON.stringify({ message: userMessage(text) }));
-  const prefix = Buffer.alloc(5);
+function framed(text, compress) {
+  const plain = request.encode(JSON.stringify({ message: userMessage(text) }));
+  const message = compress?.(plain) ?? plain;
+  const prefix = Buffer.alloc(5, compress ? 1 : 0);
   prefix.writeUInt32BE(message.length, 1);
   return Buffer.concat([prefix, message]);
 }
@@ -78,6 +80,42 @@ test("requests that never finish hold bounded memory, and give it back", async (
     (await grpc.call("SendMessage", { message: userMessage("x".repeat(250 * KiB)) })).error;
   await expect.poll(large).toBeUndefined();
   for (const _ of range(1, 12)) expect(await large()).toBeUndefined();
+});
+
+describe("a compressed request", () => {
+  async function sending() {
+    const { open } = await start(() => "done", { requestBytes: 256 * KiB });
+    return async (encoding, bytes) => {
+      const stream = open({ "grpc-encoding": encoding }).end(bytes).resume();
+      let ending;
+      for (const name of ["response", "trailers"]) stream.on(name, (fields) => (ending = fields));
+      await once(stream, "close");
+      return `${ending["grpc-status"]} ${decodeURI(ending["grpc-message"])}`;
+    };
+  }
+
+  test("is served, or refused by name", async () => {
+    const send = await sending();
+    expect(await send("gzip", framed("go", gzipSync))).toBe("0 OK");
+    expect(await send("deflate", framed("go", deflateSync))).toBe("0 OK");
+    expect(await send("gzip", framed("go"))).toBe("0 OK");
+    expect(await send("gzip", framed("go", Buffer.from))).toMatch(/^3 .*not valid gzip/);
+    expect(await send("snappy", framed("go", Buffer.from))).toMatch(/^12 .*snappy/);
+  });
+
+  test("is given up at the limit, before its damaged end is reached", async () => {
+    const send = await sending();
+    const bomb = framed("x".repeat(8192 * KiB), (plain) => gzipSync(plain).subarray(0, -20));
+    expect(await send("gzip", bomb)).toMatch(/^8 .*limits.requestBytes/);
+  });
+
+  test("counts at its inflated size among the bodies that are arriving", async () => {
+    const send = await sending();
+    const large = () => send("gzip", framed("x".repeat(250 * KiB), gzipSync));
+    const endings = await Promise.all(range(1, 50).map(large));
+    expect(endings).toContainEqual(expect.stringMatching(/^8 .*still arriving/));
+    for (const _ of range(1, 12)) expect(await large()).toBe("0 OK");
+  });
 });
 
 test("a credential that is not ASCII is not printed", async () => {

@@ -9,6 +9,7 @@ import { Gate, isLoopback } from "../http/gate.ts";
 import { a2aMethod } from "../methods.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
+import { inflate, type Meter } from "./inflate.ts";
 import { readRequest } from "./request.ts";
 import { route } from "./routing.ts";
 import type { Headers, Wire } from "./wire.ts";
@@ -41,16 +42,17 @@ export class Exchange {
       // Before the request is read, so that a stranger cannot make the server hold one.
       const call = await this.#callOf(wire);
       auth.occupancy.enter(call.principal, call.onClose);
-      const bytes = await wire.readRequest((body) => auth.occupancy.meter(call.principal, body));
+      const meter: Meter = (body) => auth.occupancy.meter(call.principal, body);
+      const message = await wire.readRequest(meter);
+      const bytes = wire.isCompressed ? await inflate(message, meter, core.limits) : message;
       const request = readRequest(rpc, bytes, core.limits);
       const { service, params } = route(services, request);
       const result = await a2aMethod(rpc.name)(service, params, call);
 
       const encode = (json: string): Buffer =>
         rpc.response.encode(core.files.links.present(json, call.baseUrl));
-      if (result instanceof EventStream) return await sendEvents(wire, result, encode);
-      await wire.write([encode(JSON.stringify(result))]);
-      wire.succeed();
+      if (result instanceof EventStream) await sendEvents(wire, result, encode);
+      else wire.succeed([encode(JSON.stringify(result))]);
     } catch (error) {
       // Work that stopped because its caller hung up has not failed.
       if (wire.isClosed && (error as Error | undefined)?.name === "AbortError") return;
@@ -100,7 +102,9 @@ async function sendEvents(
 ): Promise<void> {
   if (stream.mayStartQuiet) wire.sendHeaders();
   for (let events = await stream.next(); events; events = await stream.next()) {
-    await wire.write(events.map(({ json }) => encode(json)));
+    const messages = events.map(({ json }) => encode(json));
+    if (stream.hasEnded) return wire.succeed(messages);
+    await wire.write(messages);
   }
   if (stream.isCutShort) wire.cutShort();
   else wire.succeed();

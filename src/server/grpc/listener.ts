@@ -12,13 +12,11 @@ import {
 import { asIs, RPCS, type Rpc } from "../../client/grpc/codec.ts";
 import { type AgentInterface, PROTOCOL_VERSION } from "../../protocol/card.ts";
 import { LonghaulError } from "../../protocol/errors.ts";
+import { CLOSE_GRACE_MS } from "../http/listener.ts";
 import type { Settings } from "../options.ts";
 import { Exchange, type GrpcParts } from "./exchange.ts";
 import { markOf } from "./routing.ts";
 import { Wire } from "./wire.ts";
-
-/** How long a shutdown waits for replies that are still being written. */
-const CLOSE_GRACE_MS: number = 2000;
 
 /** The gRPC port. It is taken first, so that cards can name it, and answers from `serve` on. */
 export class GrpcListener {

@@ -4,6 +4,7 @@ import { Metadata, type ServerInterceptingCallInterface, status } from "@grpc/gr
 import { encodeStatus, STATUS_TRAILER } from "../../client/grpc/status.ts";
 import { ERROR_MAPPINGS, explain, ProtocolError } from "../../protocol/errors.ts";
 import { SMALL_BODY_BYTES } from "../auth/occupancy.ts";
+import { COMPRESSIONS, type Meter } from "./inflate.ts";
 
 /** How long a client may take to send its request. Replies and streams have no limit. */
 const REQUEST_TIMEOUT_MS: number = 300_000;
@@ -14,10 +15,11 @@ const MAX_MESSAGE_BYTES: number = 800;
 /** A write's progress cannot be seen, so a reader is given `silenceMs` for each of these. */
 const BYTES_PER_SILENCE: number = 1024 * 1024;
 
-/** What the library keeps to itself. Its interface has no way to watch a stream, or to drop one. */
+/** What the library keeps to itself. Its interface has no way to watch, drop or meter a stream. */
 interface Internals {
   stream: ServerHttp2Stream;
   deadlineTimer?: NodeJS.Timeout;
+  decompressMessage(framed: Buffer, encoding: string): Buffer | Promise<Buffer>;
 }
 
 export type Headers = Record<string, string | undefined>;
@@ -28,6 +30,8 @@ export class Wire {
   /** Sent before the first message. */
   readonly replyHeaders: Metadata = new Metadata();
   isClosed: boolean = false;
+  /** Known once the request has been read, which is given as it came. */
+  isCompressed: boolean = false;
   readonly #call: ServerInterceptingCallInterface;
   readonly #stream: ServerHttp2Stream;
   readonly #silenceMs: number;
@@ -37,13 +41,19 @@ export class Wire {
   #wake: (message?: Buffer) => void = () => {};
 
   constructor(call: ServerInterceptingCallInterface, silenceMs: number) {
-    const { stream, deadlineTimer } = call as unknown as Internals;
+    const internals = call as unknown as Internals;
+    const { stream, deadlineTimer, decompressMessage } = internals;
     this.#call = call;
     this.#stream = stream;
     this.#silenceMs = silenceMs;
     // The library holds a deadline in 32 bits, so one that is 25 days away has already passed.
     // A caller keeps its own deadline, and cancels the call then.
     clearTimeout(deadlineTimer);
+    // The library would inflate every message at once, and none of that would be counted.
+    internals.decompressMessage = (framed, encoding) => {
+      this.isCompressed = COMPRESSIONS.includes(encoding);
+      return decompressMessage.call(call, framed, this.isCompressed ? "identity" : encoding);
+    };
     this.headers = new Promise((resolve) =>
       call.start({
         onReceiveMetadata: (metadata) => resolve(headersOf(metadata, call.getHost())),
@@ -56,7 +66,7 @@ export class Wire {
   }
 
   /** `meter` counts the rest of a request that turns out large, and fails if there is no room. */
-  async readRequest(meter: (body: Readable) => Readable): Promise<Buffer> {
+  async readRequest(meter: Meter): Promise<Buffer> {
     const giveUpAt = performance.now() + REQUEST_TIMEOUT_MS;
     let refusal: Error | undefined;
     const stop = (error: Error): void => {
@@ -91,24 +101,24 @@ export class Wire {
   /** Resolves once flow control has let all of them out, or the caller has gone. */
   async write(messages: readonly Buffer[]): Promise<void> {
     if (messages.length === 0) return;
-    this.sendHeaders();
     let unsent = messages.length;
     const sent = (): void => void (--unsent === 0 && this.#wake());
-    const bytes = messages.reduce((sum, { length }) => sum + length, 1);
-    const patience = this.#silenceMs * Math.ceil(bytes / BYTES_PER_SILENCE);
-    // A status would only queue behind what is not being read.
-    const hangUp = (): void => this.#stream.close(constants.NGHTTP2_CANCEL);
-    const timer = setTimeout(hangUp, Math.min(patience, 2 ** 31 - 1));
-    await this.#wait(() => {
-      for (const message of messages) this.#call.sendMessage(message, sent);
-    });
+    const timer = this.#hangUpUnlessRead(messages);
+    await this.#wait(() => this.#send(messages, sent));
     clearTimeout(timer);
   }
 
-  succeed(): void {
+  /** The last messages go with the status: waiting for them first would cost another packet. */
+  succeed(last: readonly Buffer[] = []): void {
     if (this.isClosed) return;
+    const timer = this.#hangUpUnlessRead(last);
+    this.onClose(() => clearTimeout(timer));
+    // Trailers are asked for once flow control has let every message out.
+    this.#stream.once("wantTrailers", () => {
+      for (const callback of this.#onDelivered) callback();
+    });
+    this.#send(last, () => {});
     this.#call.sendStatus({ code: status.OK, details: "OK" });
-    for (const callback of this.#onDelivered) callback();
   }
 
   /** With no reason attached, since it refuses nothing: the request may well have been acted on. */
@@ -145,6 +155,19 @@ export class Wire {
   onClose(callback: () => void): void {
     if (this.isClosed) callback();
     else this.#onClose.push(callback);
+  }
+
+  #send(messages: readonly Buffer[], sent: () => void): void {
+    this.sendHeaders();
+    for (const message of messages) this.#call.sendMessage(message, sent);
+  }
+
+  #hangUpUnlessRead(messages: readonly Buffer[]): NodeJS.Timeout {
+    const bytes = messages.reduce((sum, { length }) => sum + length, 1);
+    const patience = this.#silenceMs * Math.ceil(bytes / BYTES_PER_SILENCE);
+    // A status would only queue behind what is not being read.
+    const hangUp = (): void => this.#stream.close(constants.NGHTTP2_CANCEL);
+    return setTimeout(hangUp, Math.min(patience, 2 ** 31 - 1));
   }
 
   #read(): Promise<Buffer | undefined> {
