@@ -4,8 +4,11 @@ import {
   ProtocolError,
   type ProtocolErrorCode,
   type ProtocolErrorDetails,
+  REDACTED,
 } from "../protocol/errors.ts";
 import type { Task } from "../protocol/types.ts";
+
+const MAX_QUOTE_LENGTH: number = 1000;
 
 export type ClientErrorCode =
   | "INVALID_OPTION"
@@ -111,6 +114,12 @@ export function isInDoubt(error: unknown): boolean {
 
 export function retryAfterOf(error: unknown): number {
   return (error instanceof RemoteError && error.retryAfter) || 0;
+}
+
+/** An agent's words. Agents repeat what they refuse, and an error ends up in logs and stores. */
+export function quoted(said: string, secrets: readonly string[]): string {
+  const masked = secrets.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), said);
+  return masked.slice(0, MAX_QUOTE_LENGTH);
 }
 
 export function invalidResponse(problem: string, cause?: unknown): ClientError {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { createServer as createHttp2Server } from "node:http2";
 import { buffer } from "node:stream/consumers";
+import { gzipSync } from "node:zlib";
 import { connect, grpcBinding } from "longhaul/client";
 import { describe, expect, test } from "vitest";
 import { operatorOf } from "../operator/scene.ts";
@@ -232,6 +233,18 @@ describe("failures", () => {
   ])("the bare status %i is %s", async (status, code) => {
     const ending = { "grpc-status": status, "grpc-status-details-bin": "/w" };
     expect(await codeOf((await startBareServer(() => ending)).address)).toBe(code);
+  });
+
+  test("a reply that inflates past the limit is too large, and is no refusal", async () => {
+    const message = gzipSync(Buffer.alloc(1_000_000));
+    const prefix = Buffer.alloc(5, 1);
+    prefix.writeUInt32BE(message.length, 1);
+    const { address } = await startBareServer((stream) => {
+      stream.respond({ "content-type": "application/grpc", "grpc-encoding": "gzip" });
+      stream.write(Buffer.concat([prefix, message]));
+    });
+    const limits = { maxEventBytes: 10_000, maxTaskBytes: 10_000 };
+    expect(await codeOf(address, limits)).toBe("RESPONSE_TOO_LARGE");
   });
 
   test("a credential goes to no other host, and is masked if it is quoted", async () => {

@@ -1,12 +1,10 @@
 /** Reading a gRPC status as the error that the HTTP bindings would have given. */
 
 import { type StatusObject, status } from "@grpc/grpc-js";
-import { ERROR_MAPPINGS, type ProtocolErrorCode, REDACTED } from "../../protocol/errors.ts";
-import { ClientError, RemoteError, tooLarge } from "../errors.ts";
+import { ERROR_MAPPINGS, type ProtocolErrorCode } from "../../protocol/errors.ts";
+import { ClientError, quoted, RemoteError, tooLarge } from "../errors.ts";
 import type { Rpc } from "./codec.ts";
 import { decodeStatus, STATUS_TRAILER, type StatusDetails } from "./status.ts";
-
-const MAX_MESSAGE_LENGTH: number = 1000;
 
 /** For a status that names no reason. */
 const BY_STATUS: Readonly<Partial<Record<status, ProtocolErrorCode>>> = {
@@ -38,9 +36,7 @@ export interface Attempt {
 export function failureOf(ending: StatusObject, attempt: Attempt): ClientError | RemoteError {
   const { rpc, address, secrets, maxMessageBytes } = attempt;
   const { reason, retryAfter, taskId, field, isOutcomeUnknown } = detailsOf(ending);
-  // Agents quote what they refuse, and an error ends up in logs and stores.
-  const masked = secrets.reduce((rest, each) => rest.replaceAll(each, REDACTED), ending.details);
-  const said = masked.slice(0, MAX_MESSAGE_LENGTH) || `${address} answered ${status[ending.code]}`;
+  const said = quoted(ending.details, secrets) || `${address} answered ${status[ending.code]}`;
 
   if (said === "Stream refused by server") {
     const hint = "Check that the agent is running";
@@ -52,7 +48,9 @@ export function failureOf(ending: StatusObject, attempt: Attempt): ClientError |
     const problem = `Lost the connection to ${address}: ${said}`;
     return new ClientError("CONNECTION_LOST", problem, { hint });
   }
-  if (isBare && said.endsWith(` vs ${maxMessageBytes})`)) {
+  // The library's own words for a message that is over our limit, as it came or once inflated.
+  const ours = [` vs ${maxMessageBytes})`, `decompresses to a size larger than ${maxMessageBytes}`];
+  if (isBare && ours.some((words) => said.endsWith(words))) {
     return tooLarge("A response", maxMessageBytes, "maxTaskBytes");
   }
 

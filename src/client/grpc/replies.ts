@@ -1,6 +1,6 @@
 import type { ClientReadableStream, StatusObject } from "@grpc/grpc-js";
 
-/** Past this, the stream is paused until what it has brought is taken. */
+/** Past this, no more is read until what has come is taken. */
 const MAX_HELD_BYTES: number = 1024 * 1024;
 
 /** The messages that answer one call, as many at a time as have arrived. */
@@ -14,14 +14,20 @@ export class Replies {
   #ending: StatusObject | undefined;
   #isDrained: boolean = false;
   #wake: (() => void) | undefined;
+  #putOffRead: (() => void) | undefined;
 
   constructor(stream: ClientReadableStream<Buffer>) {
+    // A stream that was only paused would read 16 messages more, however large they were.
+    const read = stream._read.bind(stream, 1);
+    stream._read = () => {
+      if (this.#heldBytes > MAX_HELD_BYTES) this.#putOffRead = read;
+      else read();
+    };
     this.#stream = stream
       .on("metadata", () => this.#notify())
       .on("data", (message: Buffer) => {
         this.#held.push(message);
         this.#heldBytes += message.length + 5;
-        if (this.#heldBytes > MAX_HELD_BYTES) stream.pause();
         this.#notify();
       })
       // The status says the same.
@@ -42,7 +48,8 @@ export class Replies {
     this.#held = [];
     this.#heldBytes = 0;
     this.#hasNews = false;
-    this.#stream.resume();
+    this.#putOffRead?.();
+    this.#putOffRead = undefined;
     if (batch.length > 0 || !this.#isDrained) return batch;
 
     this.status = this.#ending;

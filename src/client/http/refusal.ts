@@ -1,15 +1,14 @@
 /** Reading an error, from either binding or from a proxy, as one `RemoteError`. */
 
-import { ERROR_MAPPINGS, type ProtocolErrorCode, REDACTED } from "../../protocol/errors.ts";
+import { ERROR_MAPPINGS, type ProtocolErrorCode } from "../../protocol/errors.ts";
 import { isRecord } from "../../protocol/spelling.ts";
 import type { Metadata } from "../../protocol/types.ts";
 import { shown } from "../address.ts";
-import { RemoteError } from "../errors.ts";
+import { quoted, RemoteError } from "../errors.ts";
 import { readRetryAfter } from "../time.ts";
 import { parseIfJson, type Reply } from "./reply.ts";
 
 const MAX_ERROR_BYTES: number = 1024 * 1024;
-const MAX_MESSAGE_LENGTH: number = 1000;
 
 /** Envoy's 503 for a request that it had passed on. Any other 503 is a turning away. */
 const DROPPED_UPSTREAM: RegExp =
@@ -64,10 +63,8 @@ export function refusal(body: unknown, reply: Reply): RemoteError {
     (isRpc ? fromRpcCode(number) : fromStatus(status, error, isBare));
 
   const said = text(error.message) ?? text(error.detail) ?? text(outer.error);
-  // Agents quote what they refuse, and an error ends up in logs and stores.
-  const masked = reply.secrets.reduce((rest, secret) => rest?.replaceAll(secret, REDACTED), said);
-  const message = masked ?? `${shown(reply.url)} answered with HTTP ${status}`;
-  return new RemoteError(code, message.slice(0, MAX_MESSAGE_LENGTH), {
+  const message = said ?? `${shown(reply.url)} answered with HTTP ${status}`;
+  return new RemoteError(code, quoted(message, reply.secrets), {
     status,
     rpcCode: isRpc ? number : undefined,
     retryAfter: readRetryAfter(reply.headers.get("retry-after"), Date.now()),
