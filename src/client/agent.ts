@@ -1,7 +1,5 @@
 import type { AgentCard, AgentInterface } from "../protocol/card.ts";
 import type { CardDefect, CardReading } from "../protocol/card-defects.ts";
-import { DEDUPLICATION_EXTENSION, REPLAY_EXTENSION } from "../protocol/extensions.ts";
-import { LEGACY_VERSION } from "../protocol/legacy/version.ts";
 import type { ListPushConfigsRequest } from "../protocol/requests.ts";
 import type { PushConfigPage } from "../protocol/responses.ts";
 import type {
@@ -21,7 +19,7 @@ import { invalidResponse, isTransient, RemoteError } from "./errors.ts";
 import { Handle } from "./handle.ts";
 import type { Http } from "./http/http.ts";
 import { unsigned } from "./reconcile.ts";
-import type { Remote } from "./remote.ts";
+import { type Remote, remoteOf } from "./remote.ts";
 import { Retries } from "./retry.ts";
 import { readSaved, type SavedHandle } from "./saved.ts";
 import { type Content, type SendOptions, send } from "./send.ts";
@@ -37,17 +35,18 @@ interface Connected {
 /** An A2A agent, as `connect` found it. Its methods retry what is safe to retry. */
 export class RemoteAgent {
   readonly url: string;
-  readonly card: AgentCard;
+  /** The public card, until `getExtendedCard` replaces it. */
+  card: AgentCard;
   /** The card as it was served, signatures and all. */
-  readonly rawCard: unknown;
-  readonly cardDefects: CardDefect[];
+  rawCard: unknown;
+  cardDefects: CardDefect[];
   readonly warnings: string[];
   /** The interface that was chosen from the card. */
   readonly endpoint: AgentInterface;
   /** The same methods with no retries, for a caller that keeps its own record of what it sent. */
   readonly calls: Calls;
   readonly #http: Http;
-  readonly #remote: Remote;
+  #remote: Remote;
 
   constructor({ url, found, endpoint, calls, http }: Connected) {
     this.url = url;
@@ -58,22 +57,7 @@ export class RemoteAgent {
     this.endpoint = endpoint;
     this.calls = calls;
     this.#http = http;
-
-    const { streaming, extensions = [] } = found.card.capabilities;
-    const has = (uri: string): boolean => extensions.some((each) => each.uri === uri);
-    this.#remote = {
-      url,
-      calls,
-      settings: http.settings,
-      streams: streaming === true && http.settings.stream !== false,
-      // On the Python SDK 0.3, each subscriber makes the agent store every further chunk once more.
-      subscribes:
-        endpoint.protocolVersion !== LEGACY_VERSION ||
-        has(REPLAY_EXTENSION) ||
-        http.settings.stream === true,
-      replays: has(REPLAY_EXTENSION),
-      deduplicates: has(DEDUPLICATION_EXTENSION),
-    };
+    this.#remote = remoteOf(this, http.settings);
   }
 
   get abilities(): Pick<Remote, "streams" | "replays" | "deduplicates"> {
@@ -154,12 +138,20 @@ export class RemoteAgent {
     return this.#retry(options, () => this.calls.deletePushConfig(key, options));
   }
 
-  /** With `cardKeys`, it too must be signed. */
+  /** It takes the public card's place (§3.1.11). With `cardKeys`, it too must be signed. */
   async getExtendedCard(options?: CallOptions): Promise<CardReading & { raw: unknown }> {
     const reading = await this.#retry(options, () => this.calls.getExtendedCard(options));
     const { cardKeys } = this.#http.settings;
-    if (!cardKeys) return reading;
-    return { ...reading, ...(await checkSignature(reading.raw, cardKeys, this.#http)) };
+    if (cardKeys) {
+      const signed = await checkSignature(reading.raw, cardKeys, this.#http, options?.signal);
+      Object.assign(reading, signed);
+    }
+
+    this.card = reading.card;
+    this.rawCard = reading.raw;
+    this.cardDefects = reading.defects;
+    this.#remote = remoteOf(this, this.#http.settings);
+    return reading;
   }
 
   /** The content of a file part, whether it came inline or as a URL. */

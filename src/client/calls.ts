@@ -5,6 +5,7 @@ import { explain } from "../protocol/errors.ts";
 import { REPLAY_EXTENSION } from "../protocol/extensions.ts";
 import {
   type ListPushConfigsRequest,
+  listTasksRequest,
   pushConfig,
   type SupplyCredentialRequest,
 } from "../protocol/requests.ts";
@@ -104,8 +105,9 @@ export class Calls {
     return this.#task("CancelTask", request, options);
   }
 
-  listTasks(request: ListTasksRequest, options?: CallOptions): Promise<ListTasksResponse> {
-    return this.#read(responses.taskPage, "ListTasks", request, options);
+  /** The filter is sent in the strict spelling: a time, above all, in UTC (§5.6.1). */
+  async listTasks(request: ListTasksRequest, options?: CallOptions): Promise<ListTasksResponse> {
+    return this.#read(responses.taskPage, "ListTasks", read(listTasksRequest, request), options);
   }
 
   createPushConfig(

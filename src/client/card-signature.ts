@@ -29,12 +29,13 @@ export async function checkSignature(
   served: unknown,
   keys: CardKeys,
   http: Http,
+  signal: AbortSignal | undefined,
 ): Promise<VerifiedCard> {
   const { signatures, ...card } = isRecord(served) ? served : ({} as Metadata);
   if (!Array.isArray(signatures) || signatures.length === 0) throw unverified("is not signed");
 
   const { base64url, flattenedVerify } = await import("jose");
-  const find = await readKeys(keys, http);
+  const find = await readKeys(keys, http, signal);
   for (const signed of await signedForms(card)) {
     const payload = base64url.encode(signed);
     for (const entry of signatures.slice(0, MAX_SIGNATURES)) {
@@ -47,19 +48,19 @@ export async function checkSignature(
   throw unverified("was changed after it was signed, or is signed by none of the given keys");
 }
 
-/** The card as it stands, and as the official SDKs sign it: without empty values or unknown fields. */
-async function signedForms(card: Metadata): Promise<string[]> {
-  const { canonicalizeAgentCard } = await import("@a2a-js/sdk");
+/** The fullest first, since only what was signed is used. */
+async function signedForms(card: Metadata): Promise<Set<string>> {
+  const { sdkForm, specifiedForm } = await import("./card-forms.ts");
   try {
-    return [canonicalJson(card), canonicalizeAgentCard(card as never)];
+    return new Set([canonicalJson(card), specifiedForm(card), sdkForm(card)]);
   } catch (cause) {
     throw unverified("is too malformed to check", cause);
   }
 }
 
-async function readKeys(keys: CardKeys, http: Http): Promise<LocalJWKSet> {
+async function readKeys(keys: CardKeys, http: Http, signal?: AbortSignal): Promise<LocalJWKSet> {
   const { createLocalJWKSet } = await import("jose");
-  const set = typeof keys === "string" ? await fetchKeys(readAddress(keys), http) : keys;
+  const set = typeof keys === "string" ? await fetchKeys(readAddress(keys), http, signal) : keys;
   try {
     return createLocalJWKSet(set as JSONWebKeySet);
   } catch (cause) {
@@ -70,8 +71,8 @@ async function readKeys(keys: CardKeys, http: Http): Promise<LocalJWKSet> {
   }
 }
 
-function fetchKeys(url: URL, http: Http): Promise<unknown> {
-  const { requestTimeout: timeout, signal } = http.settings;
+function fetchKeys(url: URL, http: Http, signal?: AbortSignal): Promise<unknown> {
+  const timeout = http.settings.requestTimeout;
   return new Retries(http.settings, signal).run(async () => {
     const reply = await http.open({ method: "GET", url, vet }, { headers: {}, timeout, signal });
     if (reply.isOk) return parseIfJson(await reply.text(timeout, MAX_KEYS_BYTES));

@@ -49,7 +49,7 @@ export async function verifyCard(
   keys: CardKeys,
   options: ClientOptions = {},
 ): Promise<VerifiedCard> {
-  return checkSignature(card, keys, new Http(settingsFrom(options), []));
+  return checkSignature(card, keys, new Http(settingsFrom(options), []), options.signal);
 }
 
 /** Carries on from `handle.save()`, in any process. Credentials are not saved: give them again. */
@@ -60,8 +60,9 @@ export async function reattach(saved: SavedHandle, options?: ClientOptions): Pro
 
 async function findTrustedCard(address: URL, http: Http): Promise<Discovery> {
   const found = await findCard(address, http);
-  const { cardKeys } = http.settings;
-  return cardKeys ? { ...found, ...(await checkSignature(found.raw, cardKeys, http)) } : found;
+  const { cardKeys, signal } = http.settings;
+  if (!cardKeys) return found;
+  return { ...found, ...(await checkSignature(found.raw, cardKeys, http, signal)) };
 }
 
 function prepare(url: string | URL, options: ClientOptions): { address: URL; http: Http } {

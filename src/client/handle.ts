@@ -140,9 +140,10 @@ export class Handle implements AsyncIterable<Update> {
     }
 
     const { calls, settings } = this.#remote;
+    const call = { headers: this.#headers, ...options };
     let mayHaveArrived = false;
     const supply = (): Promise<void> =>
-      calls.supplyCredential({ id, name, credential }, options).catch((error) => {
+      calls.supplyCredential({ id, name, credential }, call).catch((error) => {
         // The request is no longer open because the try whose answer was lost has met it.
         if (mayHaveArrived && hasCode(error, "UNSUPPORTED_OPERATION")) return;
         mayHaveArrived ||= isInDoubt(error);
@@ -157,7 +158,8 @@ export class Handle implements AsyncIterable<Update> {
    */
   async cancel(options: CancelOptions = {}): Promise<Task> {
     const id = this.#requireId();
-    const task = await cancel(this.#remote, id, options).catch((error): Task => {
+    const call = { headers: this.#headers, ...options };
+    const task = await cancel(this.#remote, id, call).catch((error): Task => {
       const known = this.task as Task;
       const { state } = known.status;
       const hadEndedOtherwise = isTerminal(state) && state !== "TASK_STATE_CANCELED";

@@ -1,3 +1,6 @@
+import type { AgentCard, AgentInterface } from "../protocol/card.ts";
+import { DEDUPLICATION_EXTENSION, REPLAY_EXTENSION } from "../protocol/extensions.ts";
+import { LEGACY_VERSION } from "../protocol/legacy/version.ts";
 import type { Calls } from "./calls.ts";
 import type { Settings } from "./options.ts";
 
@@ -14,4 +17,27 @@ export interface Remote {
   readonly replays: boolean;
   /** It takes a repeated send for the same send. */
   readonly deduplicates: boolean;
+  /** It posts to webhooks. */
+  readonly pushes: boolean;
+}
+
+export function remoteOf(
+  agent: { url: string; calls: Calls; card: AgentCard; endpoint: AgentInterface },
+  settings: Settings,
+): Remote {
+  const { url, calls, card, endpoint } = agent;
+  const { streaming, pushNotifications, extensions = [] } = card.capabilities;
+  const has = (uri: string): boolean => extensions.some((each) => each.uri === uri);
+  const replays = has(REPLAY_EXTENSION);
+  return {
+    url,
+    calls,
+    settings,
+    streams: streaming === true && settings.stream !== false,
+    // On the Python SDK 0.3, each subscriber makes the agent store every further chunk once more.
+    subscribes: endpoint.protocolVersion !== LEGACY_VERSION || replays || settings.stream === true,
+    replays,
+    deduplicates: has(DEDUPLICATION_EXTENSION),
+    pushes: pushNotifications === true,
+  };
 }

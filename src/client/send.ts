@@ -14,7 +14,7 @@ import type {
 } from "../protocol/types.ts";
 import { isUuid } from "../protocol/uuid.ts";
 import type { CallOptions } from "./calls.ts";
-import { ClientError, concerning, hasCode, isInDoubt, isTransient } from "./errors.ts";
+import { ClientError, concerning, hasCode, isInDoubt, isTransient, RemoteError } from "./errors.ts";
 import type { Remote } from "./remote.ts";
 import { Retries } from "./retry.ts";
 import { abortable } from "./time.ts";
@@ -57,6 +57,17 @@ export async function send(
   content: Content,
   options: SendOptions,
 ): Promise<Acceptance> {
+  // The official SDK would start the task and drop the webhook, with no word of that (§3.3.4).
+  if (options.pushConfig && !remote.pushes) {
+    throw new RemoteError(
+      "PUSH_NOTIFICATION_NOT_SUPPORTED",
+      "The agent's card offers no webhooks",
+      {
+        hint: "Leave out pushConfig, and follow the task by its handle",
+      },
+    );
+  }
+
   const acceptance = await deliver(remote, requestOf(content, options), options);
   return options.taskId ? acceptance : withNamedTask(remote, acceptance, options);
 }

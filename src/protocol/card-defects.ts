@@ -1,6 +1,6 @@
 /** Reading any agent's card. What is wrong with one is reported, and the rest is kept. */
 
-import type { AgentCard, AgentExtension, AgentInterface, AgentSkill } from "./card.ts";
+import type { AgentCard, AgentExtension, AgentInterface } from "./card.ts";
 import { readRequirements, readSchemes } from "./legacy/security.ts";
 import { isRecord } from "./spelling.ts";
 import type { Metadata } from "./types.ts";
@@ -39,7 +39,6 @@ export function readCard(input: unknown): CardReading | undefined {
   const capabilities = fields.object("capabilities");
   const provider = fields.optional<Metadata>("provider", "an object") && fields.object("provider");
   const schemes = fields.optional<Record<string, Metadata>>("securitySchemes", "an object");
-  const security = fields.optional<unknown[]>("security", "a list");
   const card: AgentCard = {
     name: fields.text("name"),
     description: fields.text("description"),
@@ -63,8 +62,7 @@ export function readCard(input: unknown): CardReading | undefined {
     documentationUrl: fields.optional("documentationUrl", "a string"),
     iconUrl: fields.optional("iconUrl", "a string"),
     securitySchemes: schemes && readSchemes(schemes),
-    securityRequirements:
-      fields.optional("securityRequirements", "a list") ?? (security && readRequirements(security)),
+    securityRequirements: requirements(fields),
   };
   return { card, defects, isLegacy };
 }
@@ -102,7 +100,7 @@ function extension(fields: Fields): AgentExtension {
   };
 }
 
-function skill(fields: Fields): AgentSkill {
+function skill(fields: Fields): AgentCard["skills"][number] {
   return {
     id: fields.text("id"),
     name: fields.text("name"),
@@ -111,7 +109,14 @@ function skill(fields: Fields): AgentSkill {
     examples: fields.texts("examples", false),
     inputModes: fields.texts("inputModes", false),
     outputModes: fields.texts("outputModes", false),
+    securityRequirements: requirements(fields),
   };
+}
+
+/** Of the card, or of one skill. */
+function requirements(fields: Fields): Metadata[] | undefined {
+  const old = fields.optional<unknown[]>("security", "a list");
+  return fields.optional("securityRequirements", "a list") ?? (old && readRequirements(old));
 }
 
 type Kind = "a string" | "a boolean" | "a list" | "an object";

@@ -58,7 +58,7 @@ export interface AgentCard {
   capabilities: AgentCapabilities;
   defaultInputModes: string[];
   defaultOutputModes: string[];
-  skills: AgentSkill[];
+  skills: (AgentSkill & { securityRequirements?: Metadata[] })[];
   provider?: AgentProvider;
   documentationUrl?: string;
   iconUrl?: string;

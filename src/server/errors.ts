@@ -25,7 +25,7 @@ export function restError(error: ProtocolError): Metadata {
   return { code: http, status: grpc, message: explain(error), details: details(error) };
 }
 
-export function details(error: ProtocolError): Metadata[] {
+function details(error: ProtocolError): Metadata[] {
   const { code, taskId, field, message } = error;
   const outcome = error.isOutcomeUnknown ? "unknown" : undefined;
   const info = {

@@ -134,6 +134,22 @@ describe("with a Longhaul agent", () => {
     expect(artifactText(fold(receiver.events()), "out")).toBe("ab");
   });
 
+  test("a restart at any post loses nothing, and what is said again replaces", async () => {
+    const { agent, posts } = await recorded(writer("a", "b"), "COMPLETED");
+    for (const cut of range(1, posts.length)) {
+      const [before, after] = [receiving(agent), receiving(agent)];
+      for (const post of posts.slice(0, cut)) await before.give(post);
+      // The last one's answer was lost with the process, so it is posted again.
+      for (const post of posts.slice(cut - 1)) expect(await after.give(post)).toBe(200);
+
+      const task = fold([...before.events(), ...after.events()]);
+      expect([task.status.state, artifactText(task, "out")]).toEqual([
+        "TASK_STATE_COMPLETED",
+        "ab",
+      ]);
+    }
+  });
+
   test("statuses that queued for a webhook made in mid-task are all handed on", async () => {
     const { server } = await startServer(async (task) => {
       await task.ask("first", "One?");

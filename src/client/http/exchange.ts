@@ -10,13 +10,15 @@ import { parseBody, parseIfJson, type Reply } from "./reply.ts";
 import { SseDecoder } from "./sse.ts";
 import { EventParser } from "./stencil.ts";
 
+const JSON_TYPES: string = "application/json, application/a2a+json";
+
 /** The JSON of a successful response. Any error, in the status or in the body, is thrown. */
 export async function exchange(
   http: Http,
   request: HttpRequest,
   call: TransportCall,
 ): Promise<unknown> {
-  return wholeBody(http, await accepted(http, request, call, "application/json"), call);
+  return wholeBody(http, await accepted(http, request, call, JSON_TYPES), call);
 }
 
 /** The JSON of each event of a streamed response. */

@@ -17,6 +17,7 @@ const HEADERS: Readonly<Record<string, string>> = {
 
 /**
  * Takes one agent's webhooks, and hands on each task's events verified, in order and once each.
+ * It remembers in memory: after a restart, a task's next post hands on the whole task again.
  *
  * @example
  * const receiver = createReceiver({

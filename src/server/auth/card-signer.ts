@@ -5,9 +5,9 @@ import {
   type JsonWebKey,
   type KeyObject,
 } from "node:crypto";
-import { canonicalizeAgentCard, type AgentCard as SdkCard } from "@a2a-js/sdk";
 import { calculateJwkThumbprint, FlattenedSign, type JWK } from "jose";
 import { LRUCache } from "lru-cache";
+import { sdkForm, specifiedForm } from "../../client/card-forms.ts";
 import { type AgentCard, CARD_KEYS_PATH, type CardSignature } from "../../protocol/card.ts";
 import { explain, LonghaulError } from "../../protocol/errors.ts";
 import type { Environment } from "../../tasks/core.ts";
@@ -60,9 +60,9 @@ export class CardSigner {
     const signed = jku + json + (otherForm ?? "");
     let signatures = this.#signatures.get(signed);
     if (!signatures) {
-      // Given JSON as it is on the wire, the SDK's form covers the security schemes too.
-      const form = canonicalizeAgentCard(JSON.parse(json) as SdkCard);
-      const payloads = (otherForm ? [form, otherForm] : [form]).map((each) => Buffer.from(each));
+      const served = JSON.parse(json);
+      const forms = new Set([sdkForm(served), otherForm ?? [], specifiedForm(served)].flat());
+      const payloads = [...forms].map((form) => Buffer.from(form));
       signatures = await Promise.all(
         payloads.flatMap((payload) => this.#keys.map((key) => signature(payload, key, jku))),
       );
