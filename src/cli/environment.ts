@@ -3,10 +3,11 @@
 import { z } from "zod";
 import { intended } from "../agent/misspelling.ts";
 import { firstProblem } from "../agent/options.ts";
+import { unquoted } from "../client/address.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import { type Config, settingsSchema } from "../server/options.ts";
+import { safeguards } from "../server/safeguards.ts";
 import { readSwitch } from "./switch.ts";
-import { unquoted } from "./user-file.ts";
 
 type Shape = z.core.JSONSchema.JSONSchema;
 
@@ -39,15 +40,10 @@ export function readEnvironment(env: NodeJS.ProcessEnv): Environment {
     const given = env[name]?.trim() ?? "";
     // In `"a", "b"` the outer quotes are not a pair.
     const text = VERBATIM.includes(name) || /^"[^"]*"\s*,/.test(given) ? given : unquoted(given);
-    // A secret that failed to expand would leave a node's tasks in a file that nobody looks at.
-    if (name === "LONGHAUL_STORE" && !text) {
-      throw new LonghaulError("INVALID_OPTION", "LONGHAUL_STORE is empty", {
-        hint: "Give it a store's URL, or unset it to use SQLite",
-      });
-    }
+    const variable = variables.get(name);
+    if (variable && !text) refuseIfSafeguard(name, variable);
     if (!name.startsWith(PREFIX) || !text || isServiceLink(name, text)) continue;
 
-    const variable = variables.get(name);
     if (!variable) throw unknown(name, [...variables.keys()]);
     all = merged(all, optionIn(name, text, variable));
   }
@@ -88,10 +84,22 @@ function isServiceLink(name: string, text: string): boolean {
   return /_SERVICE_(HOST|PORT)(_|$)|_PORT_\d+_[A-Z]+/.test(name) || /^(tcp|udp):\/\//.test(text);
 }
 
+/** An empty variable is most often another, or a secret, that failed to expand. */
+function refuseIfSafeguard(name: string, { path }: Variable): void {
+  if (safeguards.safeParse(nested(path, undefined)).success) return;
+  throw new LonghaulError("INVALID_OPTION", `${name} is empty`, {
+    hint: "Give it a value, or unset it to have the default",
+  });
+}
+
+function nested(path: string[], value: unknown): object {
+  return path.reduceRight((inner, key) => ({ [key]: inner }), value) as object;
+}
+
 /** The options that one variable sets. They are checked here, where a mistake can be named for it. */
 function optionIn(name: string, text: string, { path, shape }: Variable): object {
   const value = name === "LONGHAUL_RETENTION" ? policiesIn(name, text) : valueIn(name, text, shape);
-  const option = path.reduceRight<unknown>((inner, key) => ({ [key]: inner }), value) as object;
+  const option = nested(path, value);
 
   const problem = firstProblem(settingsSchema, option, (issue) => {
     // What a group lacks may come from another variable, or from the file.

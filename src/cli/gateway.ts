@@ -40,7 +40,8 @@ function run(to: string[], flags: Flags): Promise<void> {
     ([, value]) => value !== undefined,
   );
 
-  return runServer([], server, ({ gateway }) => ({
+  return runServer([], server, ({ gateway, ...config }) => ({
+    ...config,
     gateway: {
       ...gateway,
       ...Object.fromEntries(given),

@@ -1,9 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { createRequire, register } from "node:module";
-import { posix, resolve } from "node:path";
+import { posix, resolve, sep } from "node:path";
+import { unescape as decodeUrl } from "node:querystring";
 import { fileURLToPath } from "node:url";
+import { isModuleNamespaceObject } from "node:util/types";
 import { createJiti, type Jiti } from "jiti";
-import { type Agent, defineAgent } from "../agent/define.ts";
+import * as longhaul from "../index.ts";
 import { explain, LonghaulError } from "../protocol/errors.ts";
 import { isRecord } from "../protocol/spelling.ts";
 import type { Config } from "../server/options.ts";
@@ -12,6 +14,13 @@ import { compileCache } from "./compile-cache.ts";
 export const CONFIG_FILES: readonly string[] = ["ts", "mts", "cts", "js", "mjs", "cjs", "json"].map(
   (type) => `longhaul.config.${type}`,
 );
+
+const OWN_CODE: string = fileURLToPath(new URL("..", import.meta.url));
+
+interface Exports {
+  __esModule?: boolean;
+  default?: Exports;
+}
 
 /**
  * Loads users' agent and config files, in TypeScript or JavaScript, with no build step. A file
@@ -26,17 +35,20 @@ export class Loader {
     register("./resolve-hook.js", import.meta.url);
     this.#jiti = createJiti(import.meta.url, {
       alias: entryPoints(),
+      // For a `require`, jiti would compile a second copy.
+      virtualModules: { longhaul },
       interopDefault: false,
       fsCache: compileCache(process.env),
       sourceMaps: true,
     });
   }
 
-  agent(file: string): Promise<Agent> {
+  agent(file: string): Promise<longhaul.Agent> {
     return this.#load(file, "defineAgent", (exported) => {
       if ("execute" in exported)
         throw new Error('it must export default fromExecutor(executor, card), from "longhaul/sdk"');
-      return defineAgent(exported as Agent);
+      if ("agents" in exported) throw new Error("it is an options file. Name it with --config");
+      return longhaul.defineAgent(exported as longhaul.Agent);
     });
   }
 
@@ -45,24 +57,45 @@ export class Loader {
     const file = named ?? foundConfig();
     if (!file) return {};
     return this.#load(file, "defineConfig", (config: Config) => {
-      if (!Array.isArray(config.agents ?? [])) throw new Error('"agents" must be a list');
-      return config;
+      if ("run" in config) throw new Error("it is an agent, and not an options file");
+      const { agents = [] } = config;
+      if (Array.isArray(agents) && agents.every(isRecord)) return config;
+      throw new Error('"agents" must be a list of agents. Import each from its file');
     });
   }
 
   async #load<T>(file: string, definer: string, accept: (exported: object) => T): Promise<T> {
     try {
-      if (!existsSync(file)) throw new Error("there is no such file");
+      if (!existsSync(file)) throw new Error(`there is no such file as ${resolve(file)}`);
       if (statSync(file).isDirectory()) throw new Error("it is a folder. Name a file in it");
-      const module = await this.#jiti.import<{ default?: unknown }>(resolve(file));
-      if (!isRecord(module.default)) throw new Error(`it must export default ${definer}({ … })`);
-      return accept(module.default);
-    } catch (error) {
-      throw new LonghaulError("CANNOT_LOAD", `Cannot load ${file}: ${explain(error)}`, {
-        cause: error,
-      });
+      const exported = defaultOf(await this.#jiti.import<Exports>(resolve(file)));
+      if (!isRecord(exported)) throw new Error(`it must export default ${definer}({ … })`);
+      return accept(exported);
+    } catch (cause) {
+      const place = placeOf(cause);
+      const problem = place ? `${explain(cause)} (at ${place})` : explain(cause);
+      throw new LonghaulError("CANNOT_LOAD", `Cannot load ${file}: ${problem}`, { cause });
     }
   }
+}
+
+/** What `export default` gave, even if `tsc` has made CommonJS of it, or else `module.exports`. */
+function defaultOf(module: Exports): unknown {
+  if (module.default?.__esModule) return module.default.default;
+  const isCommonJs = !module.__esModule && !isModuleNamespaceObject(module);
+  return module.default ?? (isCommonJs && Object.keys(module).length > 0 ? module : undefined);
+}
+
+/** The line of the user's own code that an error came from. */
+function placeOf(error: unknown): string | undefined {
+  const frames = `${Object(error).stack}`.matchAll(
+    /^ +at (?:.*? \()?(?:file:\/\/)?(\/.+:\d+):\d+\)?$/gm,
+  );
+  return Array.from(frames, ([, place]) => decodeUrl(place as string)).find(isUsersFile);
+}
+
+export function isUsersFile(path: string): boolean {
+  return !path.startsWith(OWN_CODE) && !path.split(sep).includes("node_modules");
 }
 
 /** Of two, the one that was passed over might be the one that sets `authenticate`. */

@@ -2,6 +2,7 @@
 
 import type { Command } from "commander";
 import type { Config } from "../server/options.ts";
+import { DEFAULT_STORE } from "../store/location.ts";
 
 export type ServerFlags = Pick<
   Config,
@@ -25,7 +26,7 @@ export function numeric(text: string): number {
 
 export function withServerFlags(
   command: Command,
-  { port = 4100, store = "sqlite:.longhaul/tasks.db" }: Pick<Config, "port" | "store"> = {},
+  { port = 4100, store = DEFAULT_STORE }: Pick<Config, "port" | "store"> = {},
 ): Command {
   return command
     .option("--port <number>", `port to listen on (default: ${port})`, numeric)
@@ -51,7 +52,7 @@ export function withServerFlags(
     .addHelpText(
       "after",
       "\nEach option is also a variable, such as LONGHAUL_PORT or LONGHAUL_LIMITS_BACKLOG.\n" +
-        "A flag wins over a variable, and a variable over the options file.",
+        "A flag wins over a variable, that over .env, and that over the options file.",
     );
 }
 
@@ -59,12 +60,12 @@ export function withServerFlags(
 export async function runServer(
   files: string[] | undefined,
   flags: ServerFlags,
-  more?: (config: Config) => Config,
+  adapt?: (config: Config) => Config,
 ): Promise<void> {
   // Loaded here, so that no other command pays for the server.
   const { gatherOptions } = await import("./server-options.ts");
   const { announce, startServer } = await import("./supervise.ts");
 
-  const options = await gatherOptions(files, flags, more);
+  const options = await gatherOptions(files, flags, adapt);
   announce(await startServer(options), options);
 }

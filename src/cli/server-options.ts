@@ -3,24 +3,26 @@
 import { readFile } from "node:fs/promises";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Config } from "../server/options.ts";
+import { loadEnvFile } from "./env-file.ts";
 import { merged, readEnvironment } from "./environment.ts";
 import { Loader } from "./load.ts";
 import type { ServerFlags } from "./server-flags.ts";
 
 /**
- * `files` is undefined for a command that serves no agent's file. `more` is given the options of
- * the file and the environment, and gives those that the command adds.
+ * `files` is undefined for a command that serves no agent's file. `adapt` makes the command's own
+ * options from those of the file and the environment.
  */
 export async function gatherOptions(
   files: string[] | undefined,
   { config: configFile, retain, allowWebhook, grpcCert, grpcKey, ...flags }: ServerFlags,
-  more?: (config: Config) => Config,
+  adapt: (config: Config) => Config = (config) => config,
 ): Promise<Config> {
+  await loadEnvFile();
   const loader = new Loader();
   const fromFile = await loader.config(configFile ?? readEnvironment(process.env).configFile);
-  // Read again, because the options file may have loaded a `.env`.
+  // Read again, because the options file may have set variables.
   const environment = readEnvironment(process.env);
-  const config = merged(fromFile, environment.options);
+  const config = adapt(merged(fromFile, environment.options));
 
   const agents = [];
   for (const file of (files?.length === 0 ? environment.files : files) ?? []) {
@@ -35,7 +37,6 @@ export async function gatherOptions(
       webhooks: { ...config.webhooks, allow: [...(config.webhooks?.allow ?? []), ...allowWebhook] },
     }),
     agents: [...agents, ...(config.agents ?? [])],
-    ...more?.(config),
   };
 }
 

@@ -4,6 +4,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { addAbortSignal } from "node:stream";
 import { fileURLToPath } from "node:url";
+import { unquoted } from "../client/address.ts";
 import { nestsDeeperThan, roundedNumber } from "../protocol/json.ts";
 import { usageError } from "./session/failure.ts";
 
@@ -17,11 +18,6 @@ const PROBLEMS: Readonly<Record<string, string>> = {
   EISDIR: "is a folder",
   EACCES: "may not be read",
 };
-
-/** Without the quotes that "Copy as path" adds, or that a Windows shell leaves on. */
-export function unquoted(text: string): string {
-  return text.trim().replace(/^["'‘“](.*)["'’”]$/s, "$1");
-}
 
 /** The path as it was typed if that exists, and otherwise as it was probably meant. */
 export function pathOf(typed: string): string {

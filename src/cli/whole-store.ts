@@ -5,6 +5,7 @@ import type { Command } from "commander";
 import type { Contents, LastingLocation } from "../archive/database.ts";
 import { LonghaulError } from "../protocol/errors.ts";
 import { DEFAULT_STORE, parseLocation } from "../store/location.ts";
+import { loadEnvFile } from "./env-file.ts";
 
 export interface StoreFlags {
   store?: string;
@@ -36,15 +37,23 @@ export async function chosenStore(
 ): Promise<{ location: LastingLocation; secret: string | undefined }> {
   // What an options file prints must not end up in an export.
   globalThis.console = new Console(process.stderr);
+  const { check } = await import("../agent/options.ts");
+  const { safeguards } = await import("../server/safeguards.ts");
   const { readEnvironment } = await import("./environment.ts");
+
+  await loadEnvFile();
   const configFile = flags.config ?? readEnvironment(process.env).configFile;
   const config =
     flags.store === undefined || flags.config
       ? await new (await import("./load.ts")).Loader().config(configFile)
       : {};
-  const { store = config.store, secret } = readEnvironment(process.env).options;
+  const { store, secret } = readEnvironment(process.env).options;
+  const named = flags.store ?? store;
+  if (named === undefined && "store" in config) {
+    check(safeguards, { store: config.store }, "the options file");
+  }
 
-  const location = parseLocation(flags.store ?? store ?? DEFAULT_STORE);
+  const location = parseLocation(named ?? config.store ?? DEFAULT_STORE);
   // With no secret from here, LONGHAUL_SECRET is used, and named in messages.
   if (location.kind !== "memory") return { location, secret: secret ? undefined : config.secret };
   throw new LonghaulError("INVALID_STORE", "A store in memory exists only inside its server", {

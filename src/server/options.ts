@@ -18,6 +18,7 @@ import type { Vault } from "../tasks/vault.ts";
 import { type AuthOptions, type AuthSettings, authOptions } from "./auth/options.ts";
 import { queueOptions, remoteOptions } from "./delegation-options.ts";
 import { type GrpcOptions, grpcOptions, port } from "./grpc/options.ts";
+import { safeguards } from "./safeguards.ts";
 import {
   type FileChoices,
   type FileOptions,
@@ -143,7 +144,7 @@ export const settingsSchema: z.ZodType<Settings> = z
   })
   .refine(({ agents, gateway, inspect }) => agents.length > 0 || gateway || inspect, {
     path: ["agents"],
-    error: "Give at least one agent",
+    error: "Give at least one agent, as in: longhaul serve agent.ts",
   })
   .refine(
     ({ grpcPort, grpcAddress, grpcTls }) => grpcPort !== undefined || !(grpcAddress || grpcTls),
@@ -151,7 +152,9 @@ export const settingsSchema: z.ZodType<Settings> = z
   );
 
 export function settingsFrom(options: ServeOptions): Settings {
-  return check(settingsSchema, options, "serve");
+  const settings = check(settingsSchema, options, "serve");
+  check(safeguards, options, "serve");
+  return settings;
 }
 
 /**

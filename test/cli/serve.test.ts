@@ -88,10 +88,33 @@ describe("agent files", () => {
     expect(results).toEqual({ ts: "true", js: "true", mjs: "true", crlf: "true" });
   });
 
+  test("may be CommonJS, by hand or from tsc", async () => {
+    const commonJs = (name, exported) =>
+      agent(name, CATCHES)
+        .replace(/import (.*) from ("longhaul")/, "const $1 = require($2)")
+        .replace("export default", `${exported} =`);
+    const sources = {
+      "a.cjs": commonJs("a", "module.exports"),
+      "b.ts": commonJs("b", "module.exports"),
+      "c.js": commonJs("c", "exports.__esModule = true; exports.default"),
+      "d.js":
+        'exports.__esModule = true; exports.default = { ...require("./plain.json"), run: () => "true" }',
+    };
+    const plain = JSON.stringify({ name: "d", description: "A test" });
+    const { serve } = project({ ...sources, "plain.json": plain });
+    const { wire, url } = await serve(Object.keys(sources));
+
+    for (const name of "abcd") {
+      expect(artifactText(await wire.at(`${url}/agents/${name}`).send("go"))).toBe("true");
+    }
+  });
+
   test.each([
     ["is missing", undefined, "no such file"],
     ["has a syntax error", "\nexport default {{", "agent.ts:2"],
     ["throws", 'throw new Error("no key\\nset one")', "no key set one"],
+    ["has a mistake on a line", "\n\nmissing.call()", "agent.ts:3)"],
+    ["is an options file", "export default { agents: [] }", "--config"],
     ["imports what is not installed", 'import "left-out"; export default {}', "left-out"],
     ["has no default export", "export const agent = {}", "export default defineAgent"],
     ["has a bad name", agent("two words"), '"name"'],
@@ -178,9 +201,37 @@ describe("options", () => {
     [["agent.ts", "--store", "tasks.db"], "", "sqlite:PATH"],
     [["agent.ts"], "prot: 80", 'Did you mean "port"?'],
     [["agent.ts"], "agents: {}", '"agents"'],
+    [[], 'agents: ["agent.ts"]', "Import each from its file"],
   ])("%j with the config {%s} are refused", async (args, fields, words) => {
     const { failure } = project({ ...files, "longhaul.config.js": `export default {${fields}}` });
     expect(await failure(args)).toContain(words);
+  });
+
+  test("come from .env, as Windows saves it, after the environment", async () => {
+    const lines = ['\ufeffMY_STORE="sqlite:my tasks.db"', "export LONGHAUL_SECRET=another", ""];
+    const { serve, failure, path } = project({
+      ...files,
+      ".env": lines.join("\r\n"),
+      "longhaul.config.ts": config("store: process.env.MY_STORE"),
+    });
+    await (await serve(undefined, "from the environment")).kill("SIGTERM");
+    expect(existsSync(path("my tasks.db"))).toBe(true);
+    expect(await failure()).toContain("not the key of this store");
+    expect((await runCli(["export"], { cwd: path(".") })).stderr).toContain("Exported 0 tasks");
+
+    writeFileSync(path(".env"), lines.join("\r\n"), "utf16le");
+    expect(await failure()).toContain(".env is not UTF-8 text");
+  });
+
+  test("with a store from a variable that is not set give no command a local one", async () => {
+    const { failure, path } = project({
+      ...files,
+      "longhaul.config.ts": config("store: process.env.NOT_SET"),
+    });
+    expect(await failure()).toMatch(/"store".*It is undefined/);
+    const { stderr } = await runCli(["import", "agent.ts"], { cwd: path(".") });
+    expect(stderr).toMatch(/"store".*It is undefined/);
+    expect(existsSync(path(".longhaul"))).toBe(false);
   });
 
   test("are not taken from one of two files by chance", async () => {

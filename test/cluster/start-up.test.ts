@@ -110,7 +110,7 @@ describe.skipIf(!POSTGRES_URL)("start-up", () => {
     await expectRefusal(cluster.store, /LONGHAUL_SECRET is not the key/, {
       LONGHAUL_SECRET: "hunter2",
     });
-    await expectRefusal(cluster.store, /needs LONGHAUL_SECRET/, { LONGHAUL_SECRET: "" });
+    await expectRefusal(cluster.store, /needs LONGHAUL_SECRET/, { LONGHAUL_SECRET: undefined });
     await cluster.sql("UPDATE $schema.format SET version = 999");
     await expectRefusal(cluster.store, /newer Longhaul \(format 999/);
 

@@ -44,7 +44,7 @@ describe("the card", () => {
   test("L2: uses the public URL, and never what a forwarding header says", async () => {
     const headers = { "x-forwarded-host": "evil.example", forwarded: "host=evil.example" };
     for (const publicUrl of ["https://agents.example.com/a2a/", undefined]) {
-      const { server } = await startServer(echo, { publicUrl });
+      const { server } = await startServer(echo, publicUrl && { publicUrl });
       const card = await (await fetch(server.url + CARD, { headers })).json();
       const url = `${publicUrl ?? `${server.url}/`}agents/test`;
       expect(card.supportedInterfaces.map((each) => each.url)).toEqual([url, url]);

@@ -72,7 +72,7 @@ export const SETTINGS: Readonly<Record<string, string>> = {
       allowImportingTsExtensions: true,
     },
   }),
-  ".gitignore": "node_modules/\n.longhaul/\n",
+  ".gitignore": "node_modules/\n.longhaul/\n.env\n",
 };
 
 function json(value: object): string {

@@ -3,11 +3,12 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { unescape as decodeUrl } from "node:querystring";
+import { unquoted } from "../../client/address.ts";
 import type { Part } from "../../protocol/types.ts";
 import { mediaTypeOf } from "../media-types.ts";
 import { usageError } from "../session/failure.ts";
 import { word } from "../session/flags.ts";
-import { pathOf, readBytes, readJson, readText, unquoted } from "../user-file.ts";
+import { pathOf, readBytes, readJson, readText } from "../user-file.ts";
 
 export const PART_FLAGS = ["text", "file", "data", "media-type"] as const;
 

@@ -1,4 +1,5 @@
 import type { Command, Option } from "commander";
+import { unquoted } from "../../client/address.ts";
 import {
   type Handle,
   type Message,
@@ -15,7 +16,7 @@ import { agentCommand, inSession } from "../session/command.ts";
 import { usageError, withHint } from "../session/failure.ts";
 import { flag, setting, word } from "../session/flags.ts";
 import type { Session } from "../session/session.ts";
-import { readJson, unquoted } from "../user-file.ts";
+import { readJson } from "../user-file.ts";
 import { PART_FLAGS, type PartFlag, readParts } from "./parts.ts";
 
 interface SendFlags {

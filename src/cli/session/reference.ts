@@ -1,11 +1,11 @@
 /** What `--agent-card` names: an agent's address, or a card in a file. */
 
 import { existsSync, statSync } from "node:fs";
-import { readAddress } from "../../client/address.ts";
+import { readAddress, unquoted } from "../../client/address.ts";
 import type { Discovery } from "../../client/discovery.ts";
 import { readCard } from "../../protocol/card-defects.ts";
 import { LonghaulError } from "../../protocol/errors.ts";
-import { pathOf, readJson, readText, unquoted } from "../user-file.ts";
+import { pathOf, readJson, readText } from "../user-file.ts";
 
 export type Reference = { url: URL } | { path: string };
 

@@ -1,13 +1,12 @@
 /** Filling in the flags that were not given, from the environment and from `.env` files (§8.3). */
 
-import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { parseEnv } from "node:util";
 import type { Command, Option } from "commander";
+import { ENV_FILE, isEnvFile, readEnvFile } from "../env-file.ts";
 import { readSwitch } from "../switch.ts";
-import { readText } from "../user-file.ts";
 import { usageError } from "./failure.ts";
 import { isSameAgent } from "./reference.ts";
 
@@ -48,20 +47,20 @@ export async function applySettings(command: Command): Promise<void> {
   apply({ name: "environment", values: process.env });
   const named: string | undefined = command.getOptionValue("config");
   const local = named ?? nearestFile(process.cwd());
-  const global = join(homedir(), ".config", "a2a-cli", ".env");
-  for (const path of [local, isFile(global) ? global : undefined]) {
+  const global = join(homedir(), ".config", "a2a-cli", ENV_FILE);
+  for (const path of [local, isEnvFile(global) ? global : undefined]) {
     if (path === undefined) continue;
-    const text = await (path === named ? readText(path, "The settings file") : readFound(path));
-    apply({ name: path, values: parseEnv(text) as Source["values"], isFile: true });
+    const values = await (path === named ? readEnvFile(path) : readFound(path));
+    apply({ name: path, values, isFile: true });
   }
 }
 
 /** A file that was only found may be another program's, in any encoding. */
-async function readFound(path: string): Promise<string> {
+async function readFound(path: string): Promise<Source["values"]> {
   const bytes = await readFile(path).catch(({ message }: Error) => {
     throw usageError(`A settings file cannot be read: ${message}`, "Name another with --config");
   });
-  return new TextDecoder().decode(bytes);
+  return parseEnv(new TextDecoder().decode(bytes)) as Source["values"];
 }
 
 function read(option: Option, text: string, source: string): unknown {
@@ -80,12 +79,7 @@ function yesOrNo(text: string): boolean {
 }
 
 function nearestFile(folder: string): string | undefined {
-  const path = join(folder, ".env");
-  if (isFile(path)) return path;
+  const path = join(folder, ENV_FILE);
+  if (isEnvFile(path)) return path;
   return dirname(folder) === folder ? undefined : nearestFile(dirname(folder));
-}
-
-/** A Python environment is often a folder named `.env`. */
-function isFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 }

@@ -2,13 +2,13 @@
 
 import { once } from "node:events";
 import { createRequire, register } from "node:module";
-import { isAbsolute, sep } from "node:path";
-import { fileURLToPath } from "node:url";
+import { isAbsolute } from "node:path";
 import { BroadcastChannel } from "node:worker_threads";
 import { LonghaulError } from "../../protocol/errors.ts";
 import { type Config, settingsFrom } from "../../server/options.ts";
 import { parseLocation } from "../../store/location.ts";
-import { CONFIG_FILES } from "../load.ts";
+import { ENV_FILE } from "../env-file.ts";
+import { CONFIG_FILES, isUsersFile } from "../load.ts";
 import type { ServerFlags } from "../server-flags.ts";
 import { gatherOptions } from "../server-options.ts";
 import { announce, startServer } from "../supervise.ts";
@@ -26,8 +26,6 @@ export interface Report {
 export interface Turn {
   port?: number;
 }
-
-const OWN_CODE: string = fileURLToPath(new URL("../..", import.meta.url));
 
 /** A step may import a file long after the start. */
 const LATE_IMPORTS_MS: number = 1000;
@@ -54,8 +52,8 @@ async function load(files: string[], flags: ServerFlags): Promise<Config> {
   const required = (): string[] => Object.keys(createRequire(import.meta.url).cache);
   setInterval(() => reportImports(required()), LATE_IMPORTS_MS).unref();
 
-  // An options file may be written later.
-  if (!flags.config) await report({ imported: [...CONFIG_FILES] });
+  // These may be written later.
+  await report({ imported: [ENV_FILE, ...(flags.config ? [] : CONFIG_FILES)] });
 
   try {
     const options = await gatherOptions(files, flags);
@@ -74,9 +72,7 @@ async function load(files: string[], flags: ServerFlags): Promise<Config> {
 }
 
 function reportImports(files: string[]): Promise<unknown> {
-  const isUsers = (file: string): boolean =>
-    !file.startsWith(OWN_CODE) && !file.split(sep).includes("node_modules");
-  return report({ imported: files.filter(isUsers) });
+  return report({ imported: files.filter(isUsersFile) });
 }
 
 function report(message: Report): Promise<unknown> {

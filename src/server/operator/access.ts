@@ -24,7 +24,7 @@ const naming: z.ZodType<{ name: string }> = z.object({
 });
 
 /** The token that was given or set in the environment, or else the one that follows from the store's key. */
-export function operatorToken(vault: Vault, given?: string): string {
+function operatorToken(vault: Vault, given?: string): string {
   const token = (given ?? process.env.LONGHAUL_OPERATOR_TOKEN)?.trim();
   if (!token) return vault.digest("operator token", "").slice(0, 40);
   if (TOKEN.test(token)) return token;
