@@ -193,12 +193,15 @@ describe.each(TRANSPORTS)("an agent on the official SDK 0.3, over %s,", (transpo
   });
 });
 
-test("the command line talks to a 0.3 agent, and says that it does", async () => {
+test("the command line talks to a 0.3 agent only if it is asked to", async () => {
   const { url } = await startOldAgent((turn) => greeter({ ...turn, isFollowUp: true }));
-  expect(await caller(url).run("send --text Ada")).toMatchObject({
+  expect(await caller(url).failure("send --text Ada")).toMatchObject({
+    code: "VersionNotSupportedError",
+    hint: expect.stringContaining("--a2a-version 0.3"),
+  });
+  expect(await caller(url).run("send --text Ada --a2a-version 0.3")).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("Hello, Ada"),
-    stderr: expect.stringContaining("called in A2A 0.3"),
   });
 });
 

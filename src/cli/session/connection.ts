@@ -10,6 +10,7 @@ import {
   type RemoteAgent,
 } from "../../client/index.ts";
 import { type AgentCard, type AgentInterface, CARD_PATH } from "../../protocol/card.ts";
+import { LEGACY_VERSION } from "../../protocol/legacy/version.ts";
 import type { Output } from "../output/output.ts";
 import {
   credentialFlag,
@@ -85,6 +86,11 @@ export class Connection {
     if (hasCode(error, "CARD_NOT_FOUND") && /is (not JSON|JSON, but)/.test(error.message)) {
       return Object.assign(error, { code: "CARD_INVALID" });
     }
+    const offersLegacy = hasCode(error, "NO_USABLE_INTERFACE") && / v?0\.[23]/.test(error.message);
+    if (offersLegacy && this.#version() !== LEGACY_VERSION) {
+      const hint = `To call it in A2A ${LEGACY_VERSION}, give --a2a-version ${LEGACY_VERSION}`;
+      return Object.assign(error, { code: "VERSION_MISMATCH", hint });
+    }
     if (!hasCode(error, "UNAUTHENTICATED", "FORBIDDEN")) return error;
 
     const reference = this.#reference();
@@ -109,7 +115,8 @@ export class Connection {
       // Asked before each request, so an API key goes where the card says once that is known.
       credentials: this.#hasCredentials() ? () => credentialHeaders(flags, this.#card) : undefined,
       extensions: this.#params("a2a-extensions"),
-      protocolVersion: (["1.0", "0.3"] as const).find((known) => known === flags.a2aVersion),
+      // The client would fall back to 0.3, which here must be asked for (§13.2).
+      protocolVersion: this.#version() === LEGACY_VERSION ? "0.3" : "1.0",
       trustedOrigins: flags.trustOrigin,
       interfaceUrl: flags.interfaceUrl,
       pollInterval: flags.pollInterval ?? POLL_INTERVAL_MS,
@@ -129,9 +136,13 @@ export class Connection {
   }
 
   #rewrite(headers: Headers, query: URLSearchParams | Headers): void {
-    const { a2aVersion = this.#params("a2a-version").at(-1) } = this.#flags;
-    if (a2aVersion && headers.has("a2a-version")) headers.set("a2a-version", a2aVersion);
+    const version = this.#version();
+    if (version && headers.has("a2a-version")) headers.set("a2a-version", version);
     moveQueryKey(headers, query);
+  }
+
+  #version(): string | undefined {
+    return this.#flags.a2aVersion ?? this.#params("a2a-version").at(-1);
   }
 
   #params(wanted: string): string[] {

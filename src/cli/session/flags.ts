@@ -54,7 +54,7 @@ export function connectionFlags(): Option[] {
     ),
     setting(
       "--a2a-version <version>",
-      "protocol version to speak (default: 1.0, or 0.3 if the agent offers nothing newer)",
+      "protocol version to speak; 0.3 only if asked for (default: 1.0)",
       version,
     ),
     setting("--poll-interval <duration>", "pause between polls (default: 2s)", duration),
