@@ -21,15 +21,15 @@ export function useFormAction<Result>(
   const { data, error, isPending, mutate } = useMutation({
     mutationFn: act,
     onError(error) {
-      // Someone else got there first, and the form is about to go.
-      if (statusOf(error) === 409) announce(`That came too late. ${explain(error)}`);
+      // The task may have moved on, and then the form is about to go, with its own notice.
+      if (statusOf(error) === 409) announce(explain(error));
     },
     onSettled: () => void client.invalidateQueries(),
   });
 
   return {
     data,
-    error: statusOf(error) === 409 ? null : error,
+    error,
     isPending,
     onSubmit(event) {
       event.preventDefault();

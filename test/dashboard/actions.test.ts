@@ -136,7 +136,7 @@ test("a stale answer from a second tab is refused, and does not answer the next 
   await press(first, "approve");
   await textAt(first, ".question").toContain("€5,000?");
   await press(second, "approve");
-  await textAt(second, "[role=alert]").toMatch(/too late.*small/);
+  await textAt(second, "[role=alert]").toMatch(/"small" is not open/);
   await textAt(second, ".question").toContain("€5,000?");
 
   await press(second, "decline");
@@ -194,6 +194,18 @@ test("a webhook that was given up shows its attempts, and can be redriven", asyn
   await press(page, "Redrive");
   await hook.until("COMPLETED");
   await textAt(page, "section.panel").toMatch(/Up to date.*HTTP 200/);
+});
+
+test("a retry that cannot be made says why in its dialog, and is not called late", async () => {
+  const first = await startDashboard({ revision: "old", run: (task) => task.fail("broken") });
+  const { id } = await first.wire.send("go");
+  const { server } = await first.restart({ revision: "new", run: () => "done" });
+  const page = await open(server, `tasks/${id}`);
+
+  await press(page, "Retry…");
+  await press(page, "Retry");
+  await textAt(page, "dialog [role=alert]").toContain("which this node does not serve");
+  await textAt(page, "main").not.toContain("late");
 });
 
 test("a click that was meant for another question answers nothing", async () => {
