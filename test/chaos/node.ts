@@ -84,6 +84,7 @@ export class Node {
     this.#child.on("exit", (code, signal) => {
       if (this.#isUp) this.deaths.push(`a node exited with ${code ?? signal}: see ${this.log}`);
     });
+    this.#child.on("message", (error) => this.deaths.push(`a node threw ${error}`));
     closeSync(log);
     createInterface(this.#child.stdio[3]).on("line", (line) => this.#note(JSON.parse(line)));
   }

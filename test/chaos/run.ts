@@ -31,12 +31,13 @@ export async function runChaos({
   const webhooks = await startWebhooks(seed);
   const over = new AbortController();
   const struck = [];
+  let load;
 
   try {
     await deployment.start();
     await prepare(deployment);
 
-    const load = new Load({ seed, rate, urls: deployment.urls, webhooks });
+    load = new Load({ seed, rate, urls: deployment.urls, webhooks });
     load.flow(over.signal);
     await strike(deployment, load, {
       ...{ seed, count: faults, kinds, restMs, signal },
@@ -52,6 +53,8 @@ export async function runChaos({
     return { store, evidence, struck, violations: check(evidence), folder, discard };
   } finally {
     over.abort();
+    // Or its callers would try for ever to reach the nodes.
+    await load?.ended(0);
     await deployment.stop();
     webhooks.stop();
   }

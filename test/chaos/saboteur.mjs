@@ -1,5 +1,7 @@
 /** The faults that can only be caused from inside a node. Its parent orders them by message. */
 
+import { inspect } from "node:util";
+
 const realNow = Date.now;
 let offset = Number(process.env.CLOCK_OFFSET);
 Date.now = () => realNow() + offset;
@@ -24,4 +26,6 @@ const ORDERS = {
   killInWrite: (ms) => (killAfter = ms),
 };
 process.on("message", ({ order, ms }) => ORDERS[order](ms));
+// On a full disk, the log would not say why.
+process.on("uncaughtExceptionMonitor", (error) => process.send(inspect(error)));
 process.on("disconnect", () => process.exit(1));
