@@ -12,6 +12,9 @@ export async function startServer(options: Config): Promise<Server> {
   // Otherwise, where memory is plentiful, V8 lets garbage grow to three times what is in use.
   setFlagsFromString("--heap-growing-percent=60");
 
+  // Or a line printed to a full disk, or to a pipe that nobody reads, would end the process.
+  for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
+
   // One agent's stray promise is no reason to interrupt every other task.
   process.on("unhandledRejection", (reason) => {
     if ((reason as Error | undefined)?.name === "AbortError") return;

@@ -36,6 +36,8 @@ function standardError(): ReturnType<typeof destination> {
   // At exit, that would try for ever.
   stream.on("error", () => (stream.flushSync = () => {}));
   stream.on("write", () => (stream.flushSync = flushSync));
+  // Only a write that is taken tries again, and a full buffer takes none but an empty one.
+  stream.on("drop", () => stream.write(""));
   return stream;
 }
 
