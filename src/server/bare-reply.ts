@@ -16,7 +16,8 @@ export async function awaitBareReply(
   taskId: string,
 ): Promise<Message | undefined> {
   // The first event is the new task, which shows nothing.
-  const subscription = feeds.join(taskId, 1);
+  const subscription = feeds.subscribe(taskId, 1);
+  subscription.fallBehind();
   const cancel = clock.after(PATIENCE_MS, () => subscription.close());
 
   try {

@@ -40,14 +40,6 @@ export class Feeds {
     return subscription;
   }
 
-  /** The same, reading the log for those that exist, unless a live reader at that place shows that none do. */
-  join(taskId: string, after: number): Subscription {
-    const others = [...(this.#feeds.get(taskId)?.subscriptions ?? [])];
-    const subscription = this.subscribe(taskId, after);
-    if (!others.some((other) => other.liveGeneration === after)) subscription.fallBehind();
-    return subscription;
-  }
-
   isWatched(taskId: string): boolean {
     return this.#feeds.has(taskId);
   }
