@@ -189,6 +189,9 @@ export class Committer {
       const isOutage = error instanceof ProtocolError && error.retryable;
       if (outcomes || isOutage || writers.length === 1) {
         for (const writer of writers) writer.fail(error);
+        // They may have been applied, and on SQLite no poll would find that out.
+        if (isOutage && error.isOutcomeUnknown)
+          for (const { key } of writers) this.#feeds.catchUp(key);
       } else {
         // One commit may be at fault, and must not take the others with it.
         for (const [place, writer] of writers.entries())

@@ -25,8 +25,8 @@ export async function* readEvents(
   for (let after = 0; after < generation; ) {
     const rows = await store.log.events(id, { after, maxBytes: READ_BYTES, skipArtifacts });
     const last = rows.at(-1);
-    if (!last && skipArtifacts && after > 0) return;
-    // The task was deleted while it was being read.
+    // Either only artifacts are left, or the task was deleted while it was being read.
+    if (!last && skipArtifacts && after > 0 && (await store.tasks.get(id))) return;
     if (!last) throw taskNotFound(id);
 
     yield loggedEvents(rows, after).filter(

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { ProtocolError } from "../../src/protocol/errors.ts";
 import { Store } from "../../src/store/store.ts";
+import { storeUnavailable } from "../../src/store/unavailable.ts";
 import { Committer } from "../../src/tasks/committer.ts";
 import { Feeds } from "../../src/tasks/feeds.ts";
 import { creation } from "../store/commits.ts";
@@ -122,4 +123,23 @@ test("a crowd that commits without pause to a store in memory lets the event loo
   });
   await Promise.all(crowd);
   expect(turns).toBe(5);
+});
+
+test("a cancel that was applied, though its answer was lost, reaches subscribers", async () => {
+  let isLosing = false;
+  const tamper = (adapter) => ({
+    ...adapter,
+    async commit(batch) {
+      const outcomes = await adapter.commit(batch);
+      if (isLosing) throw storeUnavailable(new Error("The thread died"), true);
+      return outcomes;
+    },
+  });
+  const { wire } = await startServer((task) => task.ask("q", "?"), { tamper });
+  const { id } = await wire.send("go");
+  const watcher = await wire.subscribe(id);
+
+  isLosing = true;
+  await expect(wire.cancel(id)).rejects.toMatchObject({ data: [{ reason: "UNAVAILABLE" }] });
+  expect(stateOf((await watcher.all()).at(-1))).toBe("CANCELED");
 });
