@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import type { Adapter } from "./adapter.ts";
 import type { StoreLocation } from "./location.ts";
 import { Store } from "./store.ts";
@@ -15,7 +14,5 @@ export async function openAdapter(location: StoreLocation, now: () => number): P
     return openPostgres(location);
   }
   const { openSqlite } = await import("./sqlite/adapter.ts");
-  if (location.kind !== "sqlite") return openSqlite(undefined, now);
-  const { withScanner } = await import("./sqlite/scanner.ts");
-  return withScanner(openSqlite(location.path, now), resolve(location.path));
+  return openSqlite(location.kind === "sqlite" ? location.path : undefined, now);
 }

@@ -1,9 +1,9 @@
 /** SQLite's threads, which a server starts only under load or on a large file. */
 
-import { existsSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openAdapter } from "../../src/store/open.ts";
 import { openSqlite } from "../../src/store/sqlite/adapter.ts";
 import { Store } from "../../src/store/store.ts";
 import { creation, move, SCOPE } from "../store/commits.ts";
@@ -81,7 +81,7 @@ test("a batch that fails on the thread says why, applies nothing, and does not s
 
 test("an operator's reads of a large file leave the event loop free, and see every commit", async () => {
   const path = join(tempDir(), "tasks.db");
-  const store = new Store(await openAdapter({ kind: "sqlite", path }, Date.now));
+  const store = new Store(openSqlite(path, Date.now));
   onTestFinished(() => store.close());
   await store.commit([creation("large", {}, { events: ["x".repeat(45_000_000)] })]);
   await store.commit([creation("last", { agent: "other" })]);
@@ -101,4 +101,37 @@ test("batches that queue for the thread each get their own outcomes", async () =
 
   const applied = { kind: "applied", generation: 3 };
   expect(outcomes).toMatchObject([[applied], [{ kind: "refused" }], [applied]]);
+});
+
+test("a bad batch that queues for the thread fails no other", async () => {
+  const { store } = await loaded();
+  const batches = [batchOf("a"), [creation("good")], [creation("bad", { createdAt: "x" })]];
+  const [, good, bad] = await Promise.allSettled(batches.map((batch) => store.commit(batch)));
+  expect([good.status, bad.status]).toEqual(["fulfilled", "rejected"]);
+});
+
+test("a store whose log is deleted under its thread is opened anew, with every commit", async () => {
+  const { store, path, tasks } = await loaded();
+  const underWay = store.commit(batchOf("a"));
+  for (const suffix of ["-shm", "-wal"]) rmSync(path + suffix);
+  await Promise.all([underWay, store.commit(batchOf("b")), store.commit(batchOf("c"))]);
+
+  const count = `console.log(require("better-sqlite3")(process.argv[1])
+    .prepare("SELECT count(*) FROM tasks").pluck().get())`;
+  expect(Number(execFileSync(process.execPath, ["-e", count, path]))).toBe(tasks + 600);
+});
+
+test("a store that is deleted or replaced takes no more writes", async () => {
+  const path = join(tempDir(), "tasks.db");
+  const store = new Store(openSqlite(path, Date.now));
+  onTestFinished(() => store.close());
+  const refusal = (cause) => ({
+    code: "UNAVAILABLE",
+    cause: { message: expect.stringMatching(cause) },
+  });
+
+  for (const suffix of ["", "-shm", "-wal"]) rmSync(path + suffix);
+  await expect(store.commit([creation("a")])).rejects.toMatchObject(refusal("no such file"));
+  writeFileSync(path, "");
+  await expect(store.commit([creation("a")])).rejects.toMatchObject(refusal("has been replaced"));
 });

@@ -1,26 +1,28 @@
-import { resolve } from "node:path";
 import type { Database } from "better-sqlite3";
 import { sql } from "kysely";
 import type { Adapter } from "../adapter.ts";
+import { ServedFile, serveMemory } from "./connections.ts";
 import { queryBuilder } from "./driver.ts";
 import { rethrowFromCommit } from "./failure.ts";
-import { openFile } from "./file.ts";
-import { Writer } from "./writer.ts";
 
 /** SQLite in this process, whose clock is therefore the database's. */
 export function openSqlite(path: string | undefined, now: () => number): Adapter {
-  const { db, close } = openFile(path, (opened) => expireLeases(opened, now()));
-  const writer = new Writer(db, path && resolve(path));
+  const served = path ? new ServedFile(path, (db) => expireLeases(db, now())) : serveMemory();
+  const scanning = queryBuilder((query) =>
+    served.use(({ scanner, writer }) => scanner?.query(query) ?? writer.query(query)),
+  );
 
   return {
-    db: queryBuilder((query) => writer.query(query)),
-    commit: (batch) => writer.commit(batch, now).catch(rethrowFromCommit),
+    db: queryBuilder((query) => served.use(({ writer }) => writer.query(query))),
+    scanner: () => scanning,
+    commit: (batch) =>
+      served.use(({ writer }) => writer.commit(batch, now)).catch(rethrowFromCommit),
     now: () => sql`${now()}`,
     durably: () => sql`true`,
     isAnyOf: (column, values) =>
       sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
     locking: () => sql``,
-    close: () => writer.close().then(close),
+    close: () => served.close(),
   };
 }
 

@@ -14,9 +14,13 @@ const PASSING: ReadonlySet<string> = new Set([
   "out of memory",
 ]);
 
+export function isPassing(error: unknown): boolean {
+  return PASSING.has((error as Error).message);
+}
+
 /** Throws trouble with the disk as an outage, which callers retry and running tasks wait out. */
 export function rethrow(error: unknown): never {
-  throw PASSING.has((error as Error).message) ? storeUnavailable(error) : error;
+  throw isPassing(error) ? storeUnavailable(error) : error;
 }
 
 /** Met once the batch is in the log. It is rolled back, but a crash before the next one brings it back. */

@@ -1,31 +1,31 @@
 import { statSync } from "node:fs";
 import type { QueryResult } from "kysely";
-import type { Adapter } from "../adapter.ts";
-import { queryBuilder } from "./driver.ts";
+import type { Query } from "./statements.ts";
 import { Thread } from "./thread.ts";
 
 /** Some 10,000 tasks. Fewer are walked in a few milliseconds. */
 const LARGE_FILE_BYTES: number = 24 * 1024 * 1024;
 
 /** Runs the long reads of a large file on a thread, so that an open dashboard holds up no caller. */
-export function withScanner(adapter: Adapter, path: string): Adapter {
-  let thread: Thread | undefined;
-  let isClosed = false;
-  const apart = queryBuilder(async (query) => {
-    thread ??= new Thread(path);
-    return (await thread.run<QueryResult<unknown>>(query)).result;
-  });
+export class Scanner {
+  readonly #path: string;
+  #thread: Thread | undefined;
+  #isClosed: boolean = false;
 
-  return {
-    ...adapter,
-    scanner: () =>
-      !isClosed && !thread?.hasStopped && statSync(path).size > LARGE_FILE_BYTES
-        ? apart
-        : adapter.db,
-    async close() {
-      isClosed = true;
-      await thread?.close();
-      await adapter.close();
-    },
-  };
+  constructor(path: string) {
+    this.#path = path;
+  }
+
+  /** Undefined if the query is better run on the main thread. */
+  query(query: Query): Promise<QueryResult<unknown>> | undefined {
+    if (this.#isClosed || this.#thread?.hasStopped) return undefined;
+    if (statSync(this.#path).size <= LARGE_FILE_BYTES) return undefined;
+    this.#thread ??= new Thread(this.#path);
+    return this.#thread.run<QueryResult<unknown>>(query).then(({ result }) => result);
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#thread?.close();
+  }
 }

@@ -9,6 +9,7 @@ import {
 import Sqlite, { type Database } from "better-sqlite3";
 import type { Commit, Outcome } from "../commit.ts";
 import { prepareCommit } from "./commit.ts";
+import { isPassing } from "./failure.ts";
 import { configure } from "./file.ts";
 import { execute, type Prepare, type Query, statementsOf } from "./statements.ts";
 
@@ -52,10 +53,13 @@ function answer(order: Order): Answer {
 function answerAll(orders: readonly BatchOrder[]): void {
   const batch = orders.flatMap((order) => order.batch);
   const all = answer({ batch, now: (orders.at(-1) as BatchOrder).now });
-  for (const { batch } of orders) {
-    port.postMessage(
-      "error" in all ? all : { ...all, result: (all.result as Outcome[]).splice(0, batch.length) },
-    );
+  for (const order of orders) {
+    if ("result" in all) {
+      port.postMessage({ ...all, result: (all.result as Outcome[]).splice(0, order.batch.length) });
+    } else {
+      // One batch may be at fault. Trouble with the disk is everyone's, and may leave them in the log.
+      port.postMessage(orders.length === 1 || isPassing(all.error) ? all : answer(order));
+    }
   }
 }
 

@@ -1,0 +1,16 @@
+/** Does what agents do that is no business of the runtime's: it prints, and it reads files. */
+
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { defineAgent } from "longhaul";
+
+export default defineAgent({
+  name: "careless",
+  description: "Prints, or reads a folder",
+  run({ input }) {
+    const folder = input.data?.folder;
+    if (folder) return readdirSync(folder).map((name) => readFileSync(join(folder, name)).length);
+    console.log(input.text);
+    console.error(input.text);
+  },
+});
