@@ -54,3 +54,9 @@ test("canonical JSON keeps the value, and forgets the order of its keys", () => 
 test("canonical JSON treats undefined as JSON does, so places in a list are kept", () => {
   expect(canonicalJson([undefined, { b: null, a: undefined }])).toBe('[null,{"b":null}]');
 });
+
+test("canonical JSON writes text and numbers as JSON does", () => {
+  const scalar = fc.oneof(fc.string({ unit: "binary" }), awkwardText, fc.double());
+  const holds = (value) => canonicalJson(value) === JSON.stringify(value);
+  fc.assert(fc.property(scalar, holds), { ...SEEDED, examples: [["\ud800"], ["\n"], [-0]] });
+});

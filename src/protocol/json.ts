@@ -1,13 +1,24 @@
 import { ProtocolError } from "./errors.ts";
+import { KeyCount, type Layout, MAX_KEY_LENGTH } from "./key-count.ts";
 import type { Metadata } from "./types.ts";
 
-/** Parses JSON, refusing deep nesting or too many values before any of it is built. */
-export function parseJson(text: string, maxDepth: number, maxValues: number = Infinity): unknown {
-  if (nestsDeeperThan(text, maxDepth)) {
+/** Whatever `JSON.stringify` might write in another way. */
+const ESCAPED: RegExp = /[^ !#-[\]-\ud7ff]/;
+
+/** Parses JSON, refusing deep nesting, or too many values or keys, before any of it is built. */
+export function parseJson(
+  text: string,
+  maxDepth: number,
+  maxValues: number = Infinity,
+  maxKeys: number = Infinity,
+): unknown {
+  const mayHaveTooMany = maxKeys < Infinity && text.length > Math.min(maxKeys, MAX_KEY_LENGTH);
+  const keys = mayHaveTooMany ? new KeyCount(maxKeys) : undefined;
+  const { depth, values } = measure(text, maxDepth, maxValues, keys);
+  if (depth > maxDepth) {
     throw new ProtocolError("INVALID_PARAMS", `JSON is nested past the depth limit of ${maxDepth}`);
   }
-  if (text.length > maxValues && countValues(text, maxValues) > maxValues)
-    throw tooManyValues(maxValues);
+  if (values > maxValues) throw tooManyValues(maxValues);
 
   try {
     return JSON.parse(text);
@@ -19,14 +30,12 @@ export function parseJson(text: string, maxDepth: number, maxValues: number = In
 }
 
 export function nestsDeeperThan(json: string, limit: number): boolean {
-  let depth = 0;
-  for (let index = 0; index < json.length; index++) {
-    const char = json[index];
-    if (char === '"') index = closingQuote(json, index);
-    else if (char === "}" || char === "]") depth--;
-    else if ((char === "{" || char === "[") && ++depth > limit) return true;
-  }
-  return false;
+  return measure(json, limit, Infinity).depth > limit;
+}
+
+/** Stops past `limit`. */
+export function countValues(json: string, limit: number = Infinity): number {
+  return measure(json, Infinity, limit).values;
 }
 
 export function tooManyValues(limit: number): ProtocolError {
@@ -34,18 +43,42 @@ export function tooManyValues(limit: number): ProtocolError {
   return new ProtocolError("INVALID_PARAMS", problem, { hint: "Send large data as a file part" });
 }
 
-/** Each value but the outermost is followed by a comma, or by the end of what holds it. Stops past `limit`. */
-export function countValues(json: string, limit: number = Infinity): number {
+/** The count of values and the depth, at the end of the text or where either passes its limit. */
+function measure(
+  json: string,
+  maxDepth: number,
+  maxValues: number,
+  keys?: KeyCount,
+): { depth: number; values: number } {
+  /** Of the object that is open at each depth. */
+  const layouts: (Layout | undefined)[] = [];
+  let depth = 0;
   let values = 1;
   let last = "";
-  for (let index = 0; index < json.length && values <= limit; index++) {
+  let opening = 0;
+  let closing = 0;
+
+  for (let index = 0; index < json.length && depth <= maxDepth && values <= maxValues; index++) {
+    if (json.charCodeAt(index) <= 32) continue;
     const char = json[index] as string;
-    if (char === '"') index = closingQuote(json, index);
-    else if (char === "," || (char === "]" && last !== "[") || (char === "}" && last !== "{"))
+    // Each value but the outermost is followed by a comma, or by the end of what holds it.
+    if (char === ",") {
       values++;
-    if (char > " ") last = char;
+    } else if (char === '"') {
+      opening = index;
+      index = closing = closingQuote(json, index);
+    } else if (char === "{" || char === "[") {
+      depth++;
+      if (keys && depth > 0) layouts[depth] = undefined;
+    } else if (char === "}" || char === "]") {
+      depth--;
+      if (last !== "{" && last !== "[") values++;
+    } else if (char === ":" && keys && depth > 0) {
+      layouts[depth] = keys.add(layouts[depth] ?? keys.empty, json.slice(opening + 1, closing));
+    }
+    last = char;
   }
-  return values;
+  return { depth, values };
 }
 
 export function closingQuote(json: string, opening: number): number {
@@ -61,22 +94,33 @@ export function closingQuote(json: string, opening: number): number {
   return json.length;
 }
 
-/** JSON in which equal values are equal text, whatever order their keys came in. */
-export function canonicalJson(value: unknown): string {
-  if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
+/**
+ * JSON in which equal values are equal text, whatever order their keys came in. `abridge` is given
+ * the content of each list and object as it grows, and may put something shorter in its place.
+ */
+export function canonicalJson(value: unknown, abridge: (json: string) => string = String): string {
+  if (typeof value === "string") return quoted(value);
+  if (typeof value === "boolean" || Number.isFinite(value)) return `${value}`;
+  if (typeof value !== "object" || value === null) return "null";
 
   // Not `join`, which would copy a large file again at each level above it.
   let json = "";
   if (Array.isArray(value)) {
-    for (const item of value) json += `${json && ","}${canonicalJson(item)}`;
+    for (const item of value)
+      json = abridge(`${json}${json && ","}${canonicalJson(item, abridge)}`);
     return `[${json}]`;
   }
   for (const key of Object.keys(value).sort()) {
     const member = (value as Metadata)[key];
     if (member !== undefined)
-      json += `${json && ","}${JSON.stringify(key)}:${canonicalJson(member)}`;
+      json = abridge(`${json}${json && ","}${quoted(key)}:${canonicalJson(member, abridge)}`);
   }
   return `{${json}}`;
+}
+
+/** Most text has nothing to escape, and looking costs a fraction of `JSON.stringify`. */
+function quoted(text: string): string {
+  return ESCAPED.test(text) ? JSON.stringify(text) : `"${text}"`;
 }
 
 /** The first number that parsing would turn into another, such as a 64-bit id. */

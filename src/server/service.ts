@@ -51,6 +51,8 @@ type Admitted = Admission & { call: Call };
 /** One agent's A2A operations. Bindings only carry parameters to it and results back. */
 export class Service {
   readonly agent: AgentSettings;
+  /** For a binding that translates parts, which should not begin on more than this. */
+  readonly maxParts: number;
   readonly #runtime: Runtime;
   readonly #configs: Configs;
   readonly #auth: Auth;
@@ -66,6 +68,7 @@ export class Service {
     handler: Handler,
   ) {
     this.agent = agent;
+    this.maxParts = runtime.core.limits.messageParts;
     this.#runtime = runtime;
     this.#configs = configs;
     this.#auth = auth;
@@ -73,7 +76,7 @@ export class Service {
     this.#handler = handler;
     this.#intake = runtime.intake(handler);
     this.#streams = new Streams(runtime);
-    this.#sendRequest = requests.sendMessageRequest(runtime.core.limits.messageParts);
+    this.#sendRequest = requests.sendMessageRequest(this.maxParts);
   }
 
   async sendMessage(params: unknown, arrived: Call): Promise<SendMessageResponse> {

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { canonicalJson } from "../protocol/json.ts";
 import type { SendMessageRequest } from "../protocol/types.ts";
 import { isUuid } from "../protocol/uuid.ts";
@@ -10,6 +11,7 @@ import type { Work } from "./scheduler.ts";
 export const DEDUPLICATION_WINDOW_MS: number = 24 * 60 * 60 * 1000;
 
 const SWEEP_SIZE: number = 500;
+const LONGEST_UNHASHED: number = 16 * 1024;
 
 /** What makes two sends the same send. Undefined if this one is never taken for a repeat. */
 export function sendKey(
@@ -36,7 +38,12 @@ export function sendKey(
     metadata,
   ];
   // Keyed, because the parts may hold a credential.
-  return vault.digest("send", canonicalJson(send)).slice(0, 32);
+  return vault.digest("send", canonicalJson(send, abridged)).slice(0, 32);
+}
+
+/** So that a large send is never held as text a second time. No JSON begins with "#". */
+function abridged(json: string): string {
+  return json.length > LONGEST_UNHASHED ? `#${hash("sha256", json)}` : json;
 }
 
 /** The earlier send with this key, if its window is open or its task is live. */

@@ -11,6 +11,8 @@ export interface Limits {
   jsonDepth: number;
   /** Values in the JSON of a request. Parsed, a small one takes twenty times its bytes. */
   jsonValues: number;
+  /** Keys in the JSON of a request. Those that objects repeat, as rows do, count once. */
+  jsonKeys: number;
   /** Parts in one message. */
   messageParts: number;
   /** Tasks that one node runs at once. More wait in SUBMITTED. */
@@ -39,6 +41,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   stepResultBytes: 32 * MiB,
   jsonDepth: 100,
   jsonValues: 1_000_000,
+  jsonKeys: 120_000,
   messageParts: 1000,
   runningTasks: 1000,
   backlog: 10_000,

@@ -4,7 +4,8 @@ import { z } from "zod";
 import { invalidField } from "../errors.ts";
 import { flag, isRecord, read, strings, wireObject } from "../spelling.ts";
 import type { Metadata, SendMessageRequest, TaskPushNotificationConfig } from "../types.ts";
-import { readObject, writeMessage } from "./events.ts";
+import { writeMessage } from "./events.ts";
+import { readPart } from "./parts.ts";
 import type { Dialect } from "./version.ts";
 
 const PART_KINDS: readonly unknown[] = ["text", "file", "data"];
@@ -38,9 +39,12 @@ export function writeSend(request: SendMessageRequest, dialect: Dialect): Metada
 }
 
 /** The parameters of a 1.0 send. Only what 1.0 has no place for is checked here. */
-export function readSend(params: Metadata, dialect: Dialect): Metadata {
+export function readSend(
+  params: Metadata,
+  dialect: Dialect,
+  maxParts: number = Infinity,
+): Metadata {
   const { configuration } = read(sendFields, params);
-  requireKinds(params.message);
   // A send blocks unless it says otherwise, but protobuf says `false` by leaving the field out.
   const blocking = configuration?.blocking ?? !(dialect === "proto" && configuration);
 
@@ -48,7 +52,7 @@ export function readSend(params: Metadata, dialect: Dialect): Metadata {
   return {
     tenant: params.tenant,
     metadata: params.metadata,
-    message: readObject(params.message, dialect),
+    message: readMessage(params.message, dialect, maxParts),
     configuration: {
       acceptedOutputModes: configuration?.acceptedOutputModes,
       historyLength: configuration?.historyLength,
@@ -104,19 +108,22 @@ function readWebhook(input: unknown, path: string): unknown {
 }
 
 /** A `kind` may be left out, as early SDKs did, but one that is given must be true. */
-function requireKinds(message: unknown): void {
-  if (!isRecord(message)) return;
-  if ((message.kind ?? "message") !== "message")
-    throw invalidField("message.kind", 'must be "message"');
+function readMessage(input: unknown, dialect: Dialect, maxParts: number): unknown {
+  if (!isRecord(input)) return input;
+  const { kind, content, ...message } = input;
+  if ((kind ?? "message") !== "message") throw invalidField("message.kind", 'must be "message"');
 
-  const parts = message.parts ?? message.content;
-  if (!Array.isArray(parts)) return;
-  for (const [index, part] of parts.entries()) {
-    const kind = part?.kind ?? undefined;
-    if (kind === undefined) continue;
-    if (!PART_KINDS.includes(kind))
-      throw invalidField(`message.parts[${index}].kind`, 'must be "text", "file" or "data"');
-    if (part[kind] === undefined)
-      throw invalidField(`message.parts[${index}].${kind}`, "is required");
-  }
+  const parts = message.parts ?? content;
+  // The 1.0 schema refuses these without reading them.
+  if (!Array.isArray(parts) || parts.length > maxParts) return { ...message, parts };
+  parts.forEach(requireKind);
+  return { ...message, parts: parts.map((part) => readPart(part, dialect)) };
+}
+
+function requireKind(part: unknown, index: number): void {
+  if (!isRecord(part) || part.kind === undefined || part.kind === null) return;
+  if (!PART_KINDS.includes(part.kind))
+    throw invalidField(`message.parts[${index}].kind`, 'must be "text", "file" or "data"');
+  if (part[part.kind as string] === undefined)
+    throw invalidField(`message.parts[${index}].${part.kind}`, "is required");
 }

@@ -12,7 +12,7 @@ export function readBody({ body, headers }: FastifyRequest, limits: Limits): unk
 
   // This also keeps web pages out: they cannot send JSON across origins without asking first.
   if (!/^application\/(.+\+)?json$/.test(essence(headers["content-type"] ?? ""))) throw notJson();
-  return parseJson(decode(body), limits.jsonDepth, limits.jsonValues);
+  return parseJson(decode(body), limits.jsonDepth, limits.jsonValues, limits.jsonKeys);
 }
 
 export function notJson(): ProtocolError {
