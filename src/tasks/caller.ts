@@ -22,6 +22,8 @@ export interface Principal {
   owner: string;
   /** Anonymous, where more than one person may be: the ids they hold are their only proof. */
   isStranger: boolean;
+  /** Where a stranger calls from. It divides what a node counts in memory, and proves nothing. */
+  network?: string;
   /** When their credential stops being proof. */
   expiresAt?: number;
   /** An operator, acting for the owner. */
@@ -77,9 +79,17 @@ export function accountOf({ owner }: Pick<Principal, "owner">): string {
   return end < 0 ? owner : owner.slice(0, end);
 }
 
-/** The bounds, in byte order, of the owners that an account has made by naming tenants. */
-export function requestedOwners(account: string): [from: string, before: string] {
+/** The bounds of some owners, in byte order. */
+export type OwnerRange = [from: string, before: string];
+
+/** The owners that an account has made by naming tenants. */
+export function requestedOwners(account: string): OwnerRange {
   return [account + REQUESTED, account + PART];
+}
+
+/** Those, and the account itself. */
+export function ownersOf(account: string): OwnerRange {
+  return [account, account + PART];
 }
 
 /** Whether a task that is someone else's is open to the principal. */

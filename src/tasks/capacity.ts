@@ -1,16 +1,23 @@
-import { accountOf, requestedOwners } from "./caller.ts";
+import { accountOf, type OwnerRange, ownersOf } from "./caller.ts";
 import type { Handler } from "./handler.ts";
+import { Rest } from "./rest.ts";
+import { Round } from "./round.ts";
 import { Shares } from "./shares.ts";
 
-/** Looking past one caller's queued tasks walks them all, so it gets a twentieth of the time at most. */
-const REST_FACTOR: number = 20;
-const LONGEST_REST_MS: number = 5000;
-
 /** What a claim may take from the store without giving any caller more than its share. */
-export interface Turn {
+export interface Allotment {
   limit: number;
-  /** The ranges of owners who have their share already. */
-  except: [from: string, before: string][];
+  /** The owners who have their share already. */
+  except: OwnerRange[];
+}
+
+/** One handler's use of the node. */
+interface Slots {
+  used: number;
+  pool: Shares;
+  rest: Rest;
+  /** Only for an agent that has a `concurrency`. */
+  round: Round | undefined;
 }
 
 /**
@@ -19,9 +26,7 @@ export interface Turn {
  */
 export class Capacity {
   readonly #node: Shares;
-  readonly #ownPools: Map<Handler, Shares> = new Map();
-  readonly #used: Map<Handler, number> = new Map();
-  readonly #nextSearchAt: Map<Handler, number> = new Map();
+  readonly #slots: Map<Handler, Slots> = new Map();
   #total: number = 0;
   #waiting: { handler: Handler; admit: () => void }[] = [];
   #onEmpty: (() => void) | undefined;
@@ -32,9 +37,8 @@ export class Capacity {
 
   /** Takes up to `wanted` slots, and says how many it got. */
   take(handler: Handler, wanted: number, owner: string = ""): number {
-    const used = this.#used.get(handler) ?? 0;
-    const room = this.#poolOf(handler).roomFor(accountOf({ owner }));
-    const taken = Math.min(wanted, room, handler.concurrency - used);
+    const { used, pool } = this.#slotsOf(handler);
+    const taken = Math.min(wanted, pool.roomFor(accountOf({ owner })), handler.concurrency - used);
     this.#count(handler, taken, owner);
     return taken;
   }
@@ -49,10 +53,13 @@ export class Capacity {
   assign(handler: Handler, owner: string): void {
     this.#count(handler, -1, "");
     this.#count(handler, 1, owner);
+    this.roundOf(handler)?.serve(accountOf({ owner }));
   }
 
-  give(handler: Handler, count: number, owner: string = ""): void {
-    this.#count(handler, -count, owner);
+  give(handler: Handler, count: number, owner?: string): void {
+    this.#count(handler, -count, owner ?? "");
+    // Its task may have begun before this round did.
+    if (owner !== undefined) this.roundOf(handler)?.serve(accountOf({ owner }));
 
     this.#waiting = this.#waiting.filter((waiter) => {
       if (!this.take(waiter.handler, 1)) return true;
@@ -63,27 +70,27 @@ export class Capacity {
   }
 
   /** All that a claim finds may be one caller's, so it is held to the least room that any has. */
-  turn(handler: Handler, wanted: number): Turn {
-    const pool = this.#poolOf(handler);
-    const turn: Turn = { limit: Math.min(wanted, pool.roomBeyond(0)), except: [] };
-    if (turn.limit === 0) return turn;
+  allot(handler: Handler, wanted: number): Allotment {
+    const { pool, rest } = this.#slotsOf(handler);
+    const allotment: Allotment = { limit: Math.min(wanted, pool.roomBeyond(0)), except: [] };
+    if (allotment.limit === 0) return allotment;
 
     for (const account of pool.holders.keys()) {
       const room = pool.roomFor(account);
-      if (room > 0) turn.limit = Math.min(turn.limit, room);
-      else turn.except.push([account, requestedOwners(account)[1]]);
+      if (room > 0) allotment.limit = Math.min(allotment.limit, room);
+      else allotment.except.push(ownersOf(account));
     }
-    const isResting = performance.now() < (this.#nextSearchAt.get(handler) ?? 0);
-    if (turn.except.length > 0 && isResting) turn.limit = 0;
-    return turn;
+    if (allotment.except.length > 0 && !rest.isOver) allotment.limit = 0;
+    return allotment;
   }
 
-  /** A claim that passed over some owners took this long. */
-  searched(handler: Handler, ms: number): void {
-    this.#nextSearchAt.set(
-      handler,
-      performance.now() + Math.min(REST_FACTOR * ms, LONGEST_REST_MS),
-    );
+  /** A claim that passed over those with their share, from this time until now, found too little. */
+  searched(handler: Handler, from: number): void {
+    this.#slotsOf(handler).rest.begin(from);
+  }
+
+  roundOf(handler: Handler): Round | undefined {
+    return this.#slotsOf(handler).round;
   }
 
   /** Resolves once every slot has been given back. */
@@ -91,16 +98,22 @@ export class Capacity {
     if (this.#total > 0) await new Promise<void>((resolve) => (this.#onEmpty = resolve));
   }
 
-  #poolOf(handler: Handler): Shares {
-    if (!handler.hasOwnSlots) return this.#node;
-    const pool = this.#ownPools.get(handler) ?? new Shares(handler.concurrency);
-    this.#ownPools.set(handler, pool);
-    return pool;
+  #slotsOf(handler: Handler): Slots {
+    const known = this.#slots.get(handler);
+    if (known) return known;
+
+    const { hasOwnSlots, concurrency } = handler;
+    const pool = hasOwnSlots ? new Shares(concurrency) : this.#node;
+    const round = !hasOwnSlots && concurrency < Infinity ? new Round() : undefined;
+    const slots: Slots = { used: 0, pool, rest: new Rest(), round };
+    this.#slots.set(handler, slots);
+    return slots;
   }
 
   #count(handler: Handler, change: number, owner: string): void {
-    this.#used.set(handler, (this.#used.get(handler) ?? 0) + change);
+    const slots = this.#slotsOf(handler);
+    slots.used += change;
+    slots.pool.add(accountOf({ owner }), change);
     this.#total += change;
-    this.#poolOf(handler).add(accountOf({ owner }), change);
   }
 }

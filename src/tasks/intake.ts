@@ -12,7 +12,6 @@ import type { Endings } from "./endings.ts";
 import { statusEvent, submittedEvent } from "./events.ts";
 import type { Envelope, Handler } from "./handler.ts";
 import { isIssuedContextId, newContextId, newId } from "./ids.ts";
-import type { LeasedTask } from "./lease.ts";
 import { LiveTasks } from "./live-tasks.ts";
 import type { TaskAt } from "./reading.ts";
 import { exchangeIn, storeReply } from "./replies.ts";
@@ -212,7 +211,7 @@ export class Intake {
       if (!isCreated && hasSlot) this.#worker.unreserve(this.#handler, task.owner);
     }
 
-    if (hasSlot) this.#worker.run(this.#handler, this.#leased(task), { input, checkpoints });
+    if (hasSlot) this.#worker.run(this.#handler, task, { input, checkpoints });
     else this.#worker.enqueued(this.#handler);
     if (task.deadlineAt !== null) this.#endings.expect(task.deadlineAt);
     return { kind: "task", task: { id: task.id, generation: 1 }, subscription };
@@ -237,11 +236,6 @@ export class Intake {
       deadlineAt: deadlineAt === Infinity ? null : deadlineAt,
       partialArtifacts,
     };
-  }
-
-  #leased(task: NewTask): LeasedTask {
-    const state = "TASK_STATE_WORKING";
-    return { state, question: null, version: 1, epoch: 1, crashes: 0, lifetime: 0, ...task };
   }
 
   /** What the first send with this key came to. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Schedule } from "../store/commit.ts";
 import type { Claim, Queue } from "../store/leases.ts";
+import type { NewTask } from "../store/rows.ts";
 import { Capacity } from "./capacity.ts";
 import type { Cancel } from "./clock.ts";
 import type { Core } from "./core.ts";
@@ -101,7 +102,17 @@ export class Worker implements Landlord {
   }
 
   /** Runs a task that this node has just created, and has reserved a slot for. */
-  run(handler: Handler, task: LeasedTask, past: Past): void {
+  run(handler: Handler, created: NewTask & Partial<LeasedTask>, past: Past): void {
+    const state = "TASK_STATE_WORKING";
+    const task: LeasedTask = {
+      state,
+      question: null,
+      version: 1,
+      epoch: 1,
+      crashes: 0,
+      lifetime: 0,
+      ...created,
+    };
     const asked = new Stopwatch(this.#core.clock, task.createdAt);
     this.#run(handler, new Lease(this.#core, this, task, asked), past);
   }
@@ -194,7 +205,10 @@ export class Worker implements Landlord {
       const wait = (await store.leases.untilDue(handler)) ?? Infinity;
       if (store.hints) this.#heardFromStore();
 
-      if (wait > 0) this.#backlogged.delete(handler);
+      if (wait > 0) {
+        this.#backlogged.delete(handler);
+        this.#capacity.roundOf(handler)?.end();
+      }
       next = Math.min(next, wait > 0 ? wait : await this.#claimFor(handler));
     }
     return next;
@@ -225,22 +239,38 @@ export class Worker implements Landlord {
 
   /** Says how soon to look again. */
   async #claimFor(handler: Handler): Promise<number> {
-    const turn = this.#capacity.turn(handler, CLAIM_SIZE);
+    let claimed = await this.#claimInTurn(handler);
+
+    const allotment = this.#capacity.allot(handler, CLAIM_SIZE);
+    const passesOver = allotment.except.length > 0;
     const startedAt = performance.now();
-    const main = await this.#claim(handler, { crashes: UNSUSPECTED, ...turn });
+    const main = await this.#claim(handler, { crashes: UNSUSPECTED, ...allotment });
     // One that filled its room stopped early, and has more to take.
-    if (turn.except.length > 0 && main.claimed < main.room)
-      this.#capacity.searched(handler, performance.now() - startedAt);
+    if (passesOver && main.claimed < main.room) this.#capacity.searched(handler, startedAt);
     // With slots to spare, a new task need not queue behind a crowd of timers.
     const isFull = main.claimed === main.room && main.room < CLAIM_SIZE;
-    if (isFull || turn.except.length > 0) this.#backlogged.add(handler);
+    if (isFull || passesOver) this.#backlogged.add(handler);
     else this.#backlogged.delete(handler);
 
-    let { claimed } = main;
+    claimed += main.claimed;
     for (const opening of this.#probation.openings()) {
       claimed += (await this.#claim(handler, opening)).claimed;
     }
     return claimed > 0 ? 0 : Infinity;
+  }
+
+  /** Offers an agent's own slots first to the callers who have not had a turn at them. */
+  async #claimInTurn(handler: Handler): Promise<number> {
+    const round = this.#capacity.roundOf(handler);
+    const served = round?.passedOver ?? [];
+    if (!round || served.length === 0) return 0;
+
+    const { limit, except } = this.#capacity.allot(handler, CLAIM_SIZE);
+    const startedAt = performance.now();
+    const which = { crashes: UNSUSPECTED, limit, except: [...except, ...served] };
+    const { room, claimed } = await this.#claim(handler, which);
+    if (claimed < room) round.end(startedAt);
+    return claimed;
   }
 
   async #claim(

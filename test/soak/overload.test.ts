@@ -54,6 +54,27 @@ describe.each([
     expect(state(await ann.send("go"))).toBe("INPUT_REQUIRED");
   });
 
+  test.each([1, 2])("callers take turns at an agent's concurrency of %i", async (concurrency) => {
+    const started = [];
+    const run = (task) => {
+      const held = gate();
+      started.push({ who: task.caller.id, end: held.open });
+      return task.step("hold", held.pass);
+    };
+    const options = { authenticate, store: freshStore() };
+    const { wire } = await startServer({ concurrency, run }, options);
+    const queue = [...Array(12).fill("hog"), "ann", "ann", "bob"];
+    for (const who of queue) await as(wire, who).start();
+
+    for (const turn of queue.keys()) {
+      const running = Math.min(turn + concurrency, queue.length);
+      await expect.poll(() => started.length, { interval: 5 }).toBe(running);
+      started[turn].end();
+    }
+    const order = started.map(({ who }) => who).slice(concurrency);
+    expect(order.slice(0, 3)).toEqual(["ann", "bob", "hog"]);
+  });
+
   test("one caller cannot fill the backlog, by any tenant, and gets in again as it drains", async () => {
     const held = gate();
     const options = { authenticate, store: freshStore(), limits: { runningTasks: 1, backlog: 20 } };
