@@ -22,7 +22,7 @@ export class Shares {
     return this.#held;
   }
 
-  /** Anonymous callers are one account, the empty one, and have nobody to leave room for. */
+  /** The empty account is all the callers who cannot be told apart, so it has nobody to leave room for. */
   roomFor(account: string): number {
     if (account === "") return this.free;
     return this.roomBeyond(this.#held.get(account) ?? 0);

@@ -9,6 +9,7 @@ import { isLoopback } from "../http/gate.ts";
 import type { Settings } from "../options.ts";
 import type { CardSigner } from "./card-signer.ts";
 import { principalOf } from "./identity.ts";
+import { networkOf } from "./network.ts";
 import { Occupancy } from "./occupancy.ts";
 import type { Allowance } from "./options.ts";
 import { sharing, type TaskAction } from "./policy.ts";
@@ -21,6 +22,8 @@ export interface Arrival {
   headers: IncomingHttpHeaders;
   /** It may be from another machine. */
   isExposed: boolean;
+  /** Of the connection's other end, never what a header claims. */
+  address?: string;
 }
 
 type OpenScheme = Scheme & { authenticate: Authenticate };
@@ -58,15 +61,16 @@ export class Auth {
   }
 
   /** Also counts the request against its caller's rate. */
-  async identify({ headers, isExposed }: Arrival): Promise<Principal> {
+  async identify({ headers, isExposed, address }: Arrival): Promise<Principal> {
     // A hop is part of a task that was counted when it came in.
     const delegate = vouchedFor(this.#core, headers);
     if (delegate) return delegate;
 
     const principal =
       this.#schemes.length > 0 ? await this.#authenticate(headers) : anonymous(isExposed);
+    if (principal.isStranger && address) principal.network = networkOf(address);
     this.#rate?.spend(
-      principal.owner,
+      principal.network ?? principal.owner,
       allowed(this.#settings.callerLimits?.requests, principal.caller),
     );
     return principal;

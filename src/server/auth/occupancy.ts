@@ -2,6 +2,7 @@ import { type Readable, Transform } from "node:stream";
 import { accountOf, type Principal } from "../../tasks/caller.ts";
 import type { Limits } from "../../tasks/limits.ts";
 import { Shares } from "../../tasks/shares.ts";
+import { connectionLimits } from "../http/connections.ts";
 
 /** How many of the largest bodies may be arriving at once. */
 const UPLOADS: number = 8;
@@ -12,19 +13,22 @@ export const SMALL_BODY_BYTES: number = 16 * 1024;
 export class Occupancy {
   readonly #limits: Limits;
   readonly #requests: Shares;
+  readonly #requestLimit: string;
   readonly #bodies: Shares;
 
   constructor(limits: Limits) {
     this.#limits = limits;
-    this.#requests = new Shares(limits.openRequests);
+    const open = Math.min(limits.openRequests, connectionLimits().requests);
+    const source = open < limits.openRequests ? "two thirds of ulimit -n" : "limits.openRequests";
+    this.#requests = new Shares(open);
+    this.#requestLimit = `the limit of ${open} open requests (${source})`;
     this.#bodies = new Shares(UPLOADS * limits.requestBytes);
   }
 
   /** Counts a request as open until it closes, or throws if there is no room for it. */
   enter(principal: Principal, onClose: (callback: () => void) => void): void {
-    const account = accountOf(principal);
-    const limit = `the limit of ${this.#limits.openRequests} open requests (limits.openRequests)`;
-    const refusal = this.#requests.refusal(account, limit);
+    const account = principal.network ?? accountOf(principal);
+    const refusal = this.#requests.refusal(account, this.#requestLimit);
     if (refusal) throw refusal;
 
     this.#requests.add(account, 1);
@@ -33,7 +37,7 @@ export class Occupancy {
 
   /** The body, counted by what has come and not by what is promised. It fails if there is no room. */
   meter(principal: Principal, body: Readable): Readable {
-    const account = accountOf(principal);
+    const account = principal.network ?? accountOf(principal);
     const limit = `the limit on bodies that are still arriving (${UPLOADS} times limits.requestBytes)`;
     let [received, held] = [0, 0];
 

@@ -1,7 +1,8 @@
-import { type AddressInfo, isIPv6, type Socket } from "node:net";
+import { type AddressInfo, isIPv6 } from "node:net";
 import type { FastifyInstance } from "fastify";
 import { LonghaulError } from "../../protocol/errors.ts";
 import type { Settings } from "../options.ts";
+import { Connections, connectionLimits } from "./connections.ts";
 
 /** How long a shutdown waits for replies that are still being written. */
 export const CLOSE_GRACE_MS: number = 2000;
@@ -13,10 +14,8 @@ export interface Listener {
 }
 
 export async function listen(app: FastifyInstance, settings: Settings): Promise<Listener> {
-  const sockets = new Set<Socket>();
-  app.server.on("connection", (socket: Socket) => {
-    sockets.add(socket.once("close", () => sockets.delete(socket)));
-  });
+  const connections = new Connections(connectionLimits().http);
+  app.server.on("connection", (socket) => connections.add(socket));
 
   try {
     await app.listen({ host: settings.host, port: settings.port, backlog: 4096 });
@@ -30,16 +29,15 @@ export async function listen(app: FastifyInstance, settings: Settings): Promise<
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${port}`,
     port,
-    close: () => close(app, sockets),
+    close: () => close(app, connections),
   };
 }
 
-async function close(app: FastifyInstance, sockets: ReadonlySet<Socket>): Promise<void> {
+async function close(app: FastifyInstance, connections: Connections): Promise<void> {
   // A keep-alive connection becomes idle only once its last reply is out, so this is repeated.
   const sweep = setInterval(() => {
     app.server.closeIdleConnections();
-    // Clients open connections ahead of need, and Node does not count an unused one as idle.
-    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
+    connections.closeUnused();
   }, 10);
   const giveUp = setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS);
   await app.close();

@@ -43,8 +43,9 @@ export function routeAgent(site: Site, prefix: string, service: Service): void {
         gate.admit(request.raw, settings.cors);
         // A shared cache cannot tell that an API key makes the answer private.
         if (request.method === "GET") reply.header("cache-control", "no-store");
-        const arrival = { headers: request.headers, isExposed: gate.isExposed(request.raw) };
-        const principal = await auth.identify(arrival);
+        const isExposed = gate.isExposed(request.raw);
+        const address = isExposed ? request.socket.remoteAddress : undefined;
+        const principal = await auth.identify({ headers: request.headers, isExposed, address });
         request.setDecorator("principal", principal);
         auth.occupancy.enter(principal, (leave) =>
           reply.raw.destroyed ? leave() : reply.raw.once("close", leave),
