@@ -3,9 +3,8 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { parseEnv } from "node:util";
 import type { Command, Option } from "commander";
-import { ENV_FILE, isEnvFile, readEnvFile } from "../env-file.ts";
+import { ENV_FILE, isEnvFile, readEnvFile, variablesIn } from "../env-file.ts";
 import { readSwitch } from "../switch.ts";
 import { usageError } from "./failure.ts";
 import { isSameAgent } from "./reference.ts";
@@ -60,7 +59,7 @@ async function readFound(path: string): Promise<Source["values"]> {
   const bytes = await readFile(path).catch(({ message }: Error) => {
     throw usageError(`A settings file cannot be read: ${message}`, "Name another with --config");
   });
-  return parseEnv(new TextDecoder().decode(bytes)) as Source["values"];
+  return variablesIn(new TextDecoder().decode(bytes));
 }
 
 function read(option: Option, text: string, source: string): unknown {
