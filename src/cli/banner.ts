@@ -3,7 +3,7 @@ import { commandLine } from "./invocation.ts";
 
 /** What is being served, and what to try first. */
 export function banner(
-  { url, grpcAddress, agents, loginUrl }: Server,
+  { url, grpcAddress, agents, storeName, loginUrl }: Server,
   showsToken: boolean,
 ): string {
   const width = Math.max(...agents.map(({ name }) => name.length));
@@ -20,6 +20,7 @@ export function banner(
     [`Longhaul is listening on ${url}`, ...(grpcAddress ? [`gRPC is at ${grpcAddress}`] : [])],
     agents.map((agent) => `  ${agent.name.padEnd(width)}  ${agent.url}`),
     [
+      `Tasks are kept in ${storeName}`,
       showsToken
         ? `Dashboard: ${loginUrl}`
         : `Dashboard: ${loginUrl.split("#")[0]} (to log in, set and use LONGHAUL_OPERATOR_TOKEN)`,

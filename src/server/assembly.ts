@@ -4,7 +4,7 @@ import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import type { Webhooks } from "../push/operations.ts";
 import { createPush } from "../push/push.ts";
-import { parseLocation } from "../store/location.ts";
+import { parseLocation, type StoreLocation } from "../store/location.ts";
 import type { Store } from "../store/store.ts";
 import type { Clock } from "../tasks/clock.ts";
 import { createCore } from "../tasks/core.ts";
@@ -28,6 +28,8 @@ import { Service } from "./service.ts";
 export interface Running {
   /** Each agent, with the address that callers should use. */
   readonly agents: readonly { name: string; description: string; url: string }[];
+  /** Where tasks are kept, in words and with no password. */
+  readonly storeName: string;
   /** Where gRPC listens, if it was asked for. */
   readonly grpcPort: number | undefined;
   /** The `host:port` that gRPC callers should use. */
@@ -78,8 +80,8 @@ async function start<Way extends Entrance>(
   open: (app: FastifyInstance) => Promise<Way>,
   grpc: GrpcListener | undefined,
 ): Promise<Running & Way> {
-  const vault =
-    settings.vault ?? (await openVault(store, parseLocation(settings.store), settings.secret));
+  const location = parseLocation(settings.store);
+  const vault = settings.vault ?? (await openVault(store, location, settings.secret));
   const log = createLogger(settings.log);
   const { s3, ...files } = settings.files;
   const shelf = s3 && (await (await import("../store/blobs/s3.ts")).S3Shelf.open(s3));
@@ -138,6 +140,7 @@ async function start<Way extends Entrance>(
       description,
       url: baseUrl + agentPath(name),
     })),
+    storeName: nameOf(location),
     grpcPort: grpc?.port,
     grpcAddress: grpc?.address(baseUrl),
     log,
@@ -147,4 +150,9 @@ async function start<Way extends Entrance>(
     stranded: () => runtime.stranded(),
     close: () => (closing ??= close()),
   };
+}
+
+function nameOf(location: StoreLocation): string {
+  if (location.kind === "memory") return "memory, until the server stops";
+  return location.kind === "sqlite" ? location.path : location.name;
 }

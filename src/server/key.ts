@@ -25,7 +25,18 @@ export async function openVault(
   location: StoreLocation,
   given?: string,
 ): Promise<Vault> {
-  return Vault.open(store, findSecret(location, given) ?? (await generateSecret(store, location)));
+  const secret = findSecret(location, given) ?? (await generateSecret(store, location));
+  return Vault.open(store, secret).catch((error: LonghaulError) => {
+    if (error.code !== "WRONG_SECRET") throw error;
+    const problem = `${sourceOf(location, given)} is not the key of this store`;
+    throw new LonghaulError(error.code, problem, { hint: error.hint });
+  });
+}
+
+function sourceOf(location: StoreLocation, given?: string): string {
+  const variable = process.env.LONGHAUL_SECRET?.trim();
+  if (given !== undefined && given.trim() !== variable) return 'The option "secret"';
+  return variable || location.kind !== "sqlite" ? "LONGHAUL_SECRET" : keyFileOf(location.path);
 }
 
 async function generateSecret(store: Store, location: StoreLocation): Promise<string> {

@@ -177,8 +177,9 @@ describe("options", () => {
       LONGHAUL_STORE: "sqlite:variable.db",
       LONGHAUL_LIMITS_MESSAGE_PARTS: "2",
     };
-    const { wire, url } = await spawnServer([], { cwd: path("."), env });
+    const { wire, url, output } = await spawnServer([], { cwd: path("."), env });
 
+    expect(output.stdout).toContain(`Tasks are kept in ${path("variable.db")}\n`);
     expect(url).not.toMatch(/:1$/);
     expect(artifactText(await wire.send([{ text: "a" }, { text: "b" }]))).toMatch(/^a\s*b$/);
     const deep = JSON.parse(`${"[".repeat(30)}${"]".repeat(30)}`);
@@ -304,6 +305,8 @@ describe("the key", () => {
     expect(stdout + stderr).not.toContain(key.trim());
 
     expect(await failure(undefined, "another")).toContain("not the key of this store");
+    writeFileSync(file, `"${key.trim()}"`);
+    expect(await failure()).toContain("tasks.db.key is not the key of this store");
     rmSync(file);
     expect(await failure()).toContain("is missing");
     expect(existsSync(file)).toBe(false);
