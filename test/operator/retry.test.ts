@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { child, QUICK } from "../delegation/scene.ts";
 import { forever } from "../support/gate.ts";
+import { inspectStore } from "../support/server.ts";
 import { artifactText, statusText } from "../support/wire.ts";
 import { asks, entries, operated } from "./scene.ts";
 
@@ -20,6 +21,18 @@ const retried = async ({ api, wire }, id, state, body) =>
   wire.until((await api.post(`tasks/${id}/retry`, body)).taskId, state);
 
 const refusal = async ({ api }, id, body) => (await api.post(`tasks/${id}/retry`, body)).message;
+
+test("a retry that was removed can be made again, once nothing of it is left", async () => {
+  const { step } = workshop("send");
+  const running = await operated((task) => step(task, "send"));
+  const { id } = await running.wire.send("go");
+  const again = await retried(running, id, "FAILED");
+
+  await running.adapter.db.deleteFrom("tasks").where("id", "=", again.id).execute();
+  expect(await refusal(running, id)).toContain("still being removed");
+  while (await inspectStore(running).remains.clearPiece());
+  expect((await retried(running, id, "FAILED")).id).toBe(again.id);
+});
 
 test("a retry is a new, linked task that reuses steps, answers and artifacts, and happens once", async () => {
   const { ran, broken, step } = workshop("send");

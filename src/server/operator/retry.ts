@@ -39,6 +39,13 @@ export async function retry(
   const { deadlineMs } = handlerFor(runtime, failed);
   const id = retryIdOf(failed.id);
   if (await core.store.tasks.get(id)) throw alreadyRetried(failed);
+  // It would inherit the rows of a removed task that had the same id.
+  if (await core.store.remains.areLeftOf(id)) {
+    throw refusal(
+      `An earlier retry of task ${failed.id} is still being removed`,
+      "Try again shortly",
+    );
+  }
 
   const { agent, revision, owner, caller, contextId, partialArtifacts } = failed;
   const createdAt = core.clock.now();
