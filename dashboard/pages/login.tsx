@@ -8,9 +8,13 @@ import { get, post, statusOf } from "../live/http.ts";
 import { Loading, Problem } from "../ui/notices.tsx";
 import { ClockSkew } from "../ui/time.tsx";
 
+function tokenIn(link: string): string | null {
+  return new URLSearchParams(link.split("#")[1]).get("token");
+}
+
 /** Takes the token out of a login link, so that it stays in no history and no copied address. */
 function takeToken(): string | null {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  const token = tokenIn(location.href);
   if (token) history.replaceState(null, "", location.pathname + location.search);
   return token;
 }
@@ -67,7 +71,8 @@ export function LoginGate({ children }: { children(session: LoggedIn): ReactNode
           onSubmit={(event) => {
             event.preventDefault();
             const form = new FormData(event.currentTarget);
-            mutate({ token: textIn(form, "token"), name: textIn(form, "name") || undefined });
+            const typed = textIn(form, "token");
+            mutate({ token: tokenIn(typed) ?? typed, name: textIn(form, "name") || undefined });
           }}
         >
           <p>Open the link that the server printed when it started, or give its token here.</p>

@@ -13,7 +13,6 @@ import {
   sharedBrowser,
   showsState,
   startDashboard,
-  TOKEN,
   textAt,
   watchFeed,
 } from "./browser.ts";
@@ -92,7 +91,7 @@ test("the inbox turns a schema into a form, takes a credential, and records who 
   await page.getByLabel("Operator token").fill("wrong");
   await press(page, "Log in");
   await textAt(page, "[role=alert]").toMatch(/token/i);
-  await page.getByLabel("Operator token").fill(TOKEN);
+  await page.getByLabel("Operator token").fill(server.loginUrl);
   await page.getByLabel("Your name").fill("night shift");
   await press(page, "Log in");
   await textAt(page, ".empty").toContain("Nothing is waiting");
