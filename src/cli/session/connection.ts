@@ -1,4 +1,3 @@
-import { hostOf } from "../../client/endpoint.ts";
 import { hasCode } from "../../client/errors.ts";
 import { grpcBinding } from "../../client/grpc/binding.ts";
 import {
@@ -6,12 +5,12 @@ import {
   connect,
   type Discovery,
   discover,
-  LonghaulError,
   type RemoteAgent,
 } from "../../client/index.ts";
-import { type AgentCard, type AgentInterface, CARD_PATH } from "../../protocol/card.ts";
+import type { AgentCard } from "../../protocol/card.ts";
 import { LEGACY_VERSION } from "../../protocol/legacy/version.ts";
 import type { Output } from "../output/output.ts";
+import { fromFile, readCardFile } from "./card-file.ts";
 import {
   credentialFlag,
   credentialHeaders,
@@ -21,7 +20,7 @@ import {
 } from "./credentials.ts";
 import { inFlags, usageError } from "./failure.ts";
 import type { ConnectionFlags } from "./flags.ts";
-import { type Reference, readCardFile, readReference } from "./reference.ts";
+import { type Reference, readReference } from "./reference.ts";
 import { lineLog, logged } from "./wire-log.ts";
 
 const POLL_INTERVAL_MS: number = 2000;
@@ -178,35 +177,6 @@ async function preferring(
     if (!binding || !hasCode(error, "NO_USABLE_INTERFACE")) throw error;
     return preferring(others, url, options);
   }
-}
-
-/** Connects as if the agent served this card. The user chose it, so its origins are trusted. */
-function fromFile({ card, raw, cardUrl }: Discovery, options: ClientOptions): [URL, ClientOptions] {
-  const urls = [options.interfaceUrl ?? [], card.supportedInterfaces.map(httpForm)]
-    .flat()
-    .filter((url) => /^https?:/i.test(url) && URL.canParse(url));
-  if (!urls[0]) {
-    throw new LonghaulError("CARD_INVALID", `The card ${cardUrl} gives no HTTP address`, {
-      hint: "Correct its supportedInterfaces, or give --interface-url",
-    });
-  }
-
-  const home = new URL(CARD_PATH, urls[0]);
-  const send = options.fetch as typeof fetch;
-  return [
-    home,
-    {
-      ...options,
-      trustedOrigins: [...urls, ...(options.trustedOrigins ?? [])],
-      fetch: async (url, init) =>
-        `${url}`.endsWith(CARD_PATH) ? Response.json(raw) : send(url, init),
-    },
-  ];
-}
-
-/** A gRPC address has no scheme, or one of its own. */
-function httpForm(offer: AgentInterface): string {
-  return /^(grpcs?:\/\/)?[^/]+:\d+$/.test(offer.url) ? hostOf(offer).href : offer.url;
 }
 
 async function unverifiedFetch(): Promise<typeof fetch> {

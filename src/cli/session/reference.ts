@@ -2,10 +2,7 @@
 
 import { existsSync, statSync } from "node:fs";
 import { readAddress, unquoted } from "../../client/address.ts";
-import type { Discovery } from "../../client/discovery.ts";
-import { readCard } from "../../protocol/card-defects.ts";
-import { LonghaulError } from "../../protocol/errors.ts";
-import { pathOf, readJson, readText } from "../user-file.ts";
+import { pathOf } from "../user-file.ts";
 
 export type Reference = { url: URL } | { path: string };
 
@@ -22,19 +19,4 @@ export function isSameAgent(one: string, other: string): boolean {
   const place = (reference: Reference): string =>
     "url" in reference ? reference.url.origin : reference.path;
   return place(readReference(one)) === place(readReference(other));
-}
-
-export async function readCardFile(path: string): Promise<Discovery> {
-  const failing = (code: string) => (cause: LonghaulError) => {
-    throw new LonghaulError(code, cause.message, { hint: cause.hint, cause });
-  };
-  const raw = await readText(path, "The card")
-    .then((text) => readJson(text, `The card ${path}`))
-    .catch(failing(existsSync(path) ? "CARD_INVALID" : "CARD_NOT_FOUND"));
-
-  const reading = readCard(raw);
-  if (reading) return { ...reading, cardUrl: path, raw, warnings: [] };
-  throw new LonghaulError("CARD_INVALID", `${path} is JSON, but not an agent card`, {
-    hint: "A card has a name, skills and supportedInterfaces",
-  });
 }

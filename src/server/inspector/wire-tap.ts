@@ -1,13 +1,9 @@
 import { createParser } from "eventsource-parser";
-import { type Departure, departuresOf } from "../../protocol/departures.ts";
 import { REDACTED } from "../../protocol/errors.ts";
-import { legacyDepartures } from "../../protocol/legacy/departures.ts";
-import { LEGACY_VERSION } from "../../protocol/legacy/version.ts";
-import { isRecord } from "../../protocol/spelling.ts";
 import type { WireExchange, WireLog } from "./api.ts";
+import { Review, type Shape, shapeOf } from "./review.ts";
 
 const MAX_EXCHANGES: number = 200;
-const MAX_DEPARTURES: number = 200;
 const SHOWN_CHARS: number = 16_000;
 /** A larger reply is passed on, and is not checked. */
 const CHECKED_CHARS: number = 4_000_000;
@@ -16,19 +12,10 @@ const OPEN_HEADERS: RegExp =
 
 const STRUCTURAL: RegExp = /^(jsonrpc|method|kind|role|mediaType|mimeType|\w+Id|urn:.*)$/;
 
-type Shape = Parameters<typeof departuresOf>[0];
-
-/** By JSON-RPC method, or by HTTP+JSON path. */
-const SHAPES: readonly [RegExp, Shape][] = [
-  [/^(Send|Subscribe|message\/|tasks\/resubscribe)|:(send|stream|subscribe)$/, "response"],
-  [/^ListTasks$|\/tasks$/, "page"],
-  [/^(Get|Cancel)Task$|^tasks\/(get|cancel)$|\/tasks\/[^/]+$/, "task"],
-];
-
-/** Watches one agent's traffic go by, and notes each exchange and each departure from the specification. */
+/** Watches one agent's traffic go by, logs each exchange without its secrets, and has the replies reviewed. */
 export class WireTap {
   readonly #exchanges: WireExchange[] = [];
-  readonly #departures: Map<string, Departure & { count: number }> = new Map();
+  readonly #review: Review = new Review();
   readonly #secrets: Set<string> = new Set();
   /** Tasks that have asked for authorization. */
   readonly #authorizing: Set<string> = new Set();
@@ -54,7 +41,7 @@ export class WireTap {
       requestBody: mask(each.requestBody),
       responseBody: mask(each.responseBody),
     }));
-    return { exchanges, departures: [...this.#departures.values()] };
+    return { exchanges, departures: this.#review.departures };
   }
 
   readonly fetch: typeof fetch = async (input, init = {}) => {
@@ -118,7 +105,7 @@ export class WireTap {
     { ok, headers }: Response,
     end: () => void,
   ): TransformStream<Uint8Array, Uint8Array> {
-    const shape = ok ? SHAPES.find(([pattern]) => pattern.test(exchange.label))?.[1] : undefined;
+    const shape = ok ? shapeOf(exchange) : undefined;
     const isStream = headers.get("content-type")?.includes("text/event-stream");
     const decoder = new TextDecoder();
     let whole = "";
@@ -149,45 +136,15 @@ export class WireTap {
   }
 
   #check(
-    { label, requestHeaders }: WireExchange,
+    exchange: WireExchange,
     shape: Shape | undefined,
     text: string,
     opensStream: boolean,
   ): void {
     if (!shape) return;
-    let json: unknown;
-    try {
-      json = JSON.parse(text);
-    } catch {
-      return this.#flag({ field: "body", problem: "is not JSON", section: "9.1" });
-    }
-    if (isRecord(json) && json.error) return;
     if (shape !== "page" && /auth[_-]required/i.test(text))
       for (const id of taskIdsIn(text, true)) this.#authorizing.add(id);
-
-    const result = isRecord(json) && "jsonrpc" in json ? json.result : json;
-    if (requestHeaders["a2a-version"] === LEGACY_VERSION && shape !== "page") {
-      const dialect = /^(GET|POST) /.test(label) ? "proto" : "schema";
-      for (const departure of legacyDepartures(shape, result, dialect)) this.#flag(departure);
-      return;
-    }
-
-    for (const departure of departuresOf(shape, result)) this.#flag(departure);
-    if (opensStream && isRecord(result) && (result.statusUpdate || result.artifactUpdate)) {
-      this.#flag({
-        field: "stream",
-        problem: "must begin with a Task or a Message",
-        section: "3.1.2",
-      });
-    }
-  }
-
-  #flag(departure: Departure): void {
-    const key = `${departure.field} ${departure.problem}`;
-    const known = this.#departures.get(key);
-    if (known) known.count++;
-    else if (this.#departures.size < MAX_DEPARTURES)
-      this.#departures.set(key, { ...departure, count: 1 });
+    this.#review.check(exchange, shape, text, opensStream);
   }
 }
 
