@@ -1,5 +1,8 @@
 const MiB: number = 1024 * 1024;
 
+/** How long a client may take to send a request. Replies and streams have no limit. */
+export const REQUEST_TIMEOUT_MS: number = 300_000;
+
 export interface Limits {
   /** Bytes in a request body. */
   requestBytes: number;

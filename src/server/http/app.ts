@@ -1,6 +1,8 @@
 import Fastify, { type FastifyInstance } from "fastify";
+import { CARD_KEYS_PATH } from "../../protocol/card.ts";
 import { ProtocolError } from "../../protocol/errors.ts";
 import { JWKS_PATH, type SigningKeys } from "../../push/keys.ts";
+import { REQUEST_TIMEOUT_MS } from "../../tasks/limits.ts";
 import type { Auth } from "../auth/auth.ts";
 import { agentPath } from "../card.ts";
 import type { Cards } from "../cards.ts";
@@ -8,16 +10,16 @@ import type { Desk } from "../operator/desk.ts";
 import { routeOperators } from "../operator/routes.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
+import { routeCard } from "./card-routes.ts";
+import { allowOrigins } from "./cors.ts";
 import { Exchange } from "./exchange.ts";
 import { routeFiles } from "./files.ts";
 import { Gate } from "./gate.ts";
 import { routeHealth } from "./health.ts";
+import { closeWithConnection } from "./pipelining.ts";
 import { restEnvelope } from "./rest.ts";
 import { routeAgent, type Site } from "./routes.ts";
 import { hangUpOnSilence } from "./silence.ts";
-
-/** How long a client may take to send a request. Replies and streams have no limit. */
-const REQUEST_TIMEOUT_MS: number = 300_000;
 
 export interface AppParts {
   desk: Desk;
@@ -58,6 +60,7 @@ export function createApp({
 
   app.decorateRequest("principal", null);
   app.addHook("onRequest", (request, reply, done) => {
+    closeWithConnection(request.raw, reply.raw);
     hangUpOnSilence(request.raw, reply.raw, settings.limits.silenceMs);
     done();
   });
@@ -69,7 +72,7 @@ export function createApp({
   app.setNotFoundHandler((request) => {
     const path = request.url.split("?", 1)[0]?.slice(0, 200);
     throw new ProtocolError("METHOD_NOT_FOUND", `There is nothing at ${request.method} ${path}`, {
-      hint: "An agent's card is at /agents/NAME/.well-known/agent-card.json",
+      hint: "An agent's card is at /agents/NAME/.well-known/agent-card.json, and the dashboard at /dashboard/",
     });
   });
 
@@ -78,8 +81,16 @@ export function createApp({
   routeOperators(site, desk);
   routeFiles(app, runtime.core.files);
   app.get(JWKS_PATH, () => keys.published());
-  if (services[0]) routeAgent(site, "", services[0]);
-  for (const service of services) routeAgent(site, agentPath(service.agent.name), service);
+
+  const { signer } = auth;
+  if (settings.cors) allowOrigins(app, settings.cors);
+  if (signer) app.get(CARD_KEYS_PATH, () => signer.published);
+  const place = (prefix: string, service: Service): void => {
+    routeCard(site, prefix, service.agent);
+    routeAgent(site, prefix, service);
+  };
+  if (services[0]) place("", services[0]);
+  for (const service of services) place(agentPath(service.agent.name), service);
   return app;
 }
 

@@ -72,7 +72,7 @@ export class Exchange {
     const { status, json } = envelope.error(error);
     if (error.retryable) reply.header("retry-after", error.retryAfterSeconds);
     // Closing on a client that is still sending would reset the connection before it reads this.
-    if (error.code === "TOO_LARGE") reply.removeHeader("connection");
+    if (error.code === "TOO_LARGE" || error.code === "OVERLOADED") reply.removeHeader("connection");
     if (envelope.isStream && status === 200) reply.type("text/event-stream").send(errorEvent(json));
     else reply.code(status).type(envelope.contentType).send(json);
   }

@@ -55,8 +55,9 @@ export class Gate {
   }
 
   /** The request may be from another machine. */
-  isExposed({ headers }: IncomingMessage): boolean {
-    return !this.#isLocal || Object.keys(headers).some(isFromProxy);
+  isExposed({ headers, httpVersion }: IncomingMessage): boolean {
+    // A bare `proxy_pass` adds no header, but most versions of nginx then speak HTTP/1.0.
+    return !this.#isLocal || httpVersion === "1.0" || Object.keys(headers).some(isFromProxy);
   }
 }
 

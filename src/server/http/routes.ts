@@ -1,6 +1,4 @@
-import { createHash } from "node:crypto";
 import type { FastifyInstance, HTTPMethods } from "fastify";
-import { CARD_KEYS_PATH, CARD_PATH } from "../../protocol/card.ts";
 import { ProtocolError } from "../../protocol/errors.ts";
 import type { Principal } from "../../tasks/caller.ts";
 import type { Auth } from "../auth/auth.ts";
@@ -10,8 +8,7 @@ import type { Cards } from "../cards.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";
 import type { Binding } from "./binding.ts";
-import { allowOrigins } from "./cors.ts";
-import { type Exchange, versionOf } from "./exchange.ts";
+import type { Exchange } from "./exchange.ts";
 import type { Gate } from "./gate.ts";
 import { jsonRpc } from "./json-rpc.ts";
 import { REST_ROUTES } from "./rest.ts";
@@ -25,14 +22,8 @@ export interface Site {
   settings: Settings;
 }
 
-/** Clients from before A2A 0.3 ask at the second. */
-const CARD_PATHS: readonly string[] = [CARD_PATH, "/.well-known/agent.json"];
-
-/** Serves one agent under `prefix`: its card, JSON-RPC at the prefix itself, and HTTP+JSON below it. */
+/** Serves one agent under `prefix`: JSON-RPC at the prefix itself, and HTTP+JSON below it. */
 export function routeAgent(site: Site, prefix: string, service: Service): void {
-  if (!prefix) routeRoot(site);
-  routeCard(site, prefix, service);
-
   const { app, gate, exchange, auth, settings } = site;
   const bind = (method: HTTPMethods[], url: string, binding: Binding): void => {
     app.route({
@@ -66,9 +57,6 @@ export function routeAgent(site: Site, prefix: string, service: Service): void {
       errorHandler: (error: unknown, request, reply) => {
         if (error instanceof ProtocolError && (error.challenge || error.code === "UNAUTHENTICATED"))
           reply.header("www-authenticate", error.challenge ?? auth.challenge);
-        // As for a body that is too large: closing would reset a client that is still sending.
-        if (error instanceof ProtocolError && error.code === "OVERLOADED")
-          reply.removeHeader("connection");
         exchange.refuse(error, binding.envelope(request), reply);
       },
     });
@@ -89,29 +77,4 @@ function refuseAgentName(app: FastifyInstance, name: string): void {
   throw new ProtocolError("METHOD_NOT_FOUND", `"${name}" is an agent, and not a tenant of yours`, {
     hint: `Its paths begin with ${url}`,
   });
-}
-
-/** What all the agents share. */
-function routeRoot({ app, auth: { signer }, settings: { cors } }: Site): void {
-  if (cors) allowOrigins(app, cors);
-  if (signer) app.get(CARD_KEYS_PATH, () => signer.published);
-}
-
-function routeCard(site: Site, prefix: string, { agent }: Service): void {
-  const { app, gate, auth, cards, settings } = site;
-  const startedAt = new Date().toUTCString();
-  const vary = settings.cors ? "A2A-Version, Origin" : "A2A-Version";
-
-  for (const path of CARD_PATHS) {
-    app.get(prefix + path, async (request, reply) => {
-      gate.admit(request.raw, settings.cors);
-      const asked = { baseUrl: gate.baseUrl(request.raw), version: versionOf(request) };
-      const card = JSON.stringify(await cards.publicCard(agent, asked, auth.signer));
-      const etag = `"${createHash("sha256").update(card).digest("base64url")}"`;
-      reply.headers({ etag, vary, "last-modified": startedAt, "cache-control": "max-age=60" });
-
-      if (request.headers["if-none-match"]?.includes(etag)) return reply.code(304).send();
-      return reply.type("application/json").send(card);
-    });
-  }
 }
