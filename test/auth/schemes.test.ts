@@ -319,6 +319,7 @@ test("several schemes are each declared, challenged for and tried, and a bad tok
 test.each([
   ["the request's token", ({ headers }) => ({ id: "ann", sent: headers.authorization })],
   ["a tenant that is no name", () => ({ id: "ann", tenant: "" })],
+  ["an id too long to index", () => ({ id: "😀".repeat(500) })],
   ["an expiry that is no number", () => ({ id: "ann", expiresAt: "soon" })],
 ])("nobody gets in when a function returns %s", async (_, authenticate) => {
   const started = await startServer(echo, { authenticate });
@@ -333,6 +334,10 @@ const serving = (options) => () => startServer(echo, options);
 
 test.each([
   ["unset", () => apiKeys({ keys: [{ id: "ann", key: undefined }] })],
+  ["undefined", () => apiKeys({ keys: [{ id: "ann", key: KEY, tenant: undefined }] })],
+  ["a Date", () => apiKeys({ keys: [{ id: "ann", key: KEY, expiresAt: undefined }] })],
+  ["undefined", () => jwt({ ...ISSUER, scopes: undefined })],
+  ["undefined", () => jwt({ ...ISSUER, tenantClaim: undefined })],
   ["at least 16", () => apiKeys({ keys: [{ id: "ann", key: "fifteen letters \n" }] })],
   ["twice", () => apiKeys({ keys: ["ann", "bob"].map((id) => ({ id, key: KEY })) })],
   ["Name this server", () => jwt({ issuer: ISSUER.issuer })],

@@ -38,8 +38,9 @@ const apiKey: z.ZodType<ApiKey> = z
         .regex(/^[ -~]+$/, "Use printable ASCII")
         .optional(),
       sha256: z.hash("sha256", { error: "Use 64 hex digits" }).toLowerCase().optional(),
-      tenant: tenantName.optional(),
-      expiresAt: expiry.optional(),
+      // One that is written but undefined, as from an unset variable, would drop a check.
+      tenant: tenantName.exactOptional(),
+      expiresAt: expiry.exactOptional(),
       scopes: z.array(z.string()).optional(),
     },
     "Say whose key it is: { id, key }",

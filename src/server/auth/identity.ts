@@ -4,7 +4,11 @@ import { z } from "zod";
 import { tenantName } from "../../protocol/requests.ts";
 import { requiredId } from "../../protocol/spelling.ts";
 import { type Caller, ownerOf, type Principal } from "../../tasks/caller.ts";
+import { exceeds } from "../../tasks/limits.ts";
 import type { Identity, Scheme } from "./scheme.ts";
+
+/** An owner is part of the rows of indexes, which PostgreSQL holds to 2,704 bytes. */
+const MAX_OWNER_BYTES: number = 1800;
 
 const EXPIRY_FORM: string = "a Date, or milliseconds since the epoch and not seconds";
 
@@ -29,9 +33,13 @@ export function principalOf(identity: Identity, { name, realm }: Scheme): Princi
     caller.tenant = checked(tenantName, asText(tenant), "tenant must be short and printable text");
   if (name) caller.scheme = name;
 
+  const owner = ownerOf(caller, realm);
+  if (exceeds(owner, MAX_OWNER_BYTES))
+    throw broken(`id, with its scheme and tenant, must fit in ${MAX_OWNER_BYTES} bytes`);
+
   return {
     caller,
-    owner: ownerOf(caller, realm),
+    owner,
     isStranger: false,
     expiresAt: checked(
       expiry.optional(),
@@ -49,5 +57,9 @@ export function asText(claim: unknown): unknown {
 function checked<T>(schema: z.ZodType<T>, value: unknown, rule: string): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
-  throw new TypeError(`authenticate must return undefined or a caller, whose ${rule}`);
+  throw broken(rule);
+}
+
+function broken(rule: string): TypeError {
+  return new TypeError(`authenticate must return undefined or a caller, whose ${rule}`);
 }

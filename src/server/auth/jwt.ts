@@ -31,7 +31,7 @@ export interface JwtOptions {
   name?: string;
 }
 
-type Optional = "jwksUrl" | "tenantClaim";
+type Optional = "jwksUrl" | "tenantClaim" | "scopes";
 
 export type JwtSettings = Required<Omit<JwtOptions, Optional | "clockTolerance">> &
   Pick<JwtOptions, Optional> & { clockTolerance: number };
@@ -70,10 +70,11 @@ const jwtOptions: z.ZodType<JwtSettings> = z
     ),
     audienceClaim: word.default("aud"),
     jwksUrl: secureUrl.optional(),
-    scopes: z.array(word.regex(/^[!#-[\]-~]+$/, "Give each scope by itself")).default([]),
+    // Written but undefined, as from an unset variable, this or `tenantClaim` would drop a check.
+    scopes: z.array(word.regex(/^[!#-[\]-~]+$/, "Give each scope by itself")).exactOptional(),
     scopeClaims: z.array(word).min(1, "Name at least one claim").default(["scope", "scp"]),
     idClaim: word.default("sub"),
-    tenantClaim: word.optional(),
+    tenantClaim: word.exactOptional(),
     claims: z
       .array(word.refine((claim) => !RESERVED.includes(claim), "The server sets that itself"))
       .default([]),

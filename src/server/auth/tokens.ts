@@ -84,7 +84,7 @@ export class Tokens {
     if (tenantClaim && !tenant) throw invalidToken("names no tenant, or several");
 
     const scopes = scopeClaims.flatMap((name) => scopesIn(claimAt(claims, name)));
-    if (!this.#settings.scopes.every((scope) => scopes.includes(scope))) {
+    if (this.#settings.scopes?.some((scope) => !scopes.includes(scope))) {
       const needed = this.#settings.scopes.join(" ");
       throw new ProtocolError("FORBIDDEN", "The token lacks a scope", {
         hint: `Ask the issuer for one with ${needed}`,
