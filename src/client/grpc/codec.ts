@@ -13,6 +13,8 @@ export type RpcName = UnaryMethod | StreamMethod;
 
 export interface Codec {
   encode(json: string): Buffer;
+  /** As `encode` of the value's JSON once `rewrite` has seen it, which is made only if need be. */
+  encodeValue(value: object, rewrite: (text: string) => string): Buffer;
   /** Gives up on a message that must hold more than `maxValues`. One that passes may still do so. */
   decode(bytes: Uint8Array, maxValues?: number): Metadata;
 }
@@ -108,15 +110,21 @@ function codec(
   serialize: (message: object) => Buffer,
   deserialize: (reader: never) => object,
 ): Codec {
+  const encode = (json: string): Buffer => {
+    const alias = json.includes(`"${PROTO}"`) ? newAlias() : undefined;
+    const message = shape.fromJSON(JSON.parse(alias ? json.replaceAll(PROTO, alias) : json));
+    if (json.includes('"data":null')) restoreNullData(message);
+    const bytes = serialize(message);
+    if (!alias) return bytes;
+    return Buffer.from(bytes.toString("latin1").replaceAll(alias, PROTO), "latin1");
+  };
+
   return {
-    encode(json) {
-      const alias = json.includes(`"${PROTO}"`) ? newAlias() : undefined;
-      const message = shape.fromJSON(JSON.parse(alias ? json.replaceAll(PROTO, alias) : json));
-      if (json.includes('"data":null')) restoreNullData(message);
-      const bytes = serialize(message);
-      if (!alias) return bytes;
-      return Buffer.from(bytes.toString("latin1").replaceAll(alias, PROTO), "latin1");
-    },
+    encode,
+    encodeValue: (value, rewrite) =>
+      isPlain(value, rewrite)
+        ? serialize(shape.fromJSON(value))
+        : encode(rewrite(JSON.stringify(value))),
     decode(bytes, maxValues = Infinity) {
       const reader = new Reader(bytes, (text) => UTF8.decode(text));
       if (bytes.length > maxValues) reader.stopAfter(maxValues);
@@ -130,6 +138,20 @@ function codec(
 /** For the library, whose own codecs would hide why a message could not be read. */
 export function asIs(bytes: Buffer): Buffer {
   return bytes;
+}
+
+/** It is JSON already, with no null and nothing to rename or rewrite. */
+function isPlain(value: unknown, rewrite: (text: string) => string): boolean {
+  if (typeof value === "string") return rewrite(value) === value;
+  if (!value || typeof value !== "object")
+    return typeof value === "boolean" || Number.isFinite(value);
+  if (Array.isArray(value)) return value.every((item) => isPlain(item, rewrite));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  for (const key in value) {
+    if (key === PROTO || rewrite(key) !== key) return false;
+    if (!isPlain((value as Metadata)[key], rewrite)) return false;
+  }
+  return true;
 }
 
 function newAlias(): string {

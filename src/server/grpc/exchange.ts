@@ -49,10 +49,10 @@ export class Exchange {
       const { service, params } = route(services, request);
       const result = await a2aMethod(rpc.name)(service, params, call);
 
-      const encode = (json: string): Buffer =>
-        rpc.response.encode(core.files.links.present(json, call.baseUrl));
+      const present = (text: string): string => core.files.links.present(text, call.baseUrl);
+      const encode = (json: string): Buffer => rpc.response.encode(present(json));
       if (result instanceof EventStream) await sendEvents(wire, result, encode);
-      else wire.succeed([encode(JSON.stringify(result))]);
+      else wire.succeed([rpc.response.encodeValue(result, present)]);
     } catch (error) {
       // Work that stopped because its caller hung up has not failed.
       if (wire.isClosed && (error as Error | undefined)?.name === "AbortError") return;
