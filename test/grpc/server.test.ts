@@ -148,6 +148,7 @@ describe("bad input", () => {
       [withPart(field(4, Buffer.from("11000000000000f87f", "hex"))), "INVALID_PARAMS", "NaN"],
       [nested(101), "INVALID_PARAMS", "depth limit of 100"],
       [nested(6000), "INVALID_PARAMS", "depth limit of 100"],
+      [saying([{ data: [{ a: { ["k".repeat(16_001)]: 1 } }] }]), "INVALID_PARAMS", "a key that"],
       [saying([{ text: "x".repeat(200_001) }]), undefined, "200000"],
     ]) {
       const { error } = await grpc.call("SendMessage", request);

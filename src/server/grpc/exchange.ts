@@ -67,7 +67,7 @@ export class Exchange {
     const hostname = AUTHORITY.exec(headers.host ?? "")?.[1]?.toLowerCase() ?? "";
     const isExposed = this.#isExposed(headers, hostname);
     return {
-      principal: await this.#parts.auth.identify({ headers, isExposed }),
+      principal: await this.#parts.auth.identify({ headers, isExposed, address: wire.address }),
       baseUrl: this.#baseUrl(hostname),
       activate: (extensions) => wire.replyHeaders.add("a2a-extensions", extensions.join()),
       onDelivered: (callback) => wire.onDelivered(callback),

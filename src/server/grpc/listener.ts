@@ -12,6 +12,7 @@ import {
 import { asIs, RPCS, type Rpc } from "../../client/grpc/codec.ts";
 import { type AgentInterface, PROTOCOL_VERSION } from "../../protocol/card.ts";
 import { LonghaulError } from "../../protocol/errors.ts";
+import { connectionLimits } from "../http/connections.ts";
 import { CLOSE_GRACE_MS } from "../http/listener.ts";
 import type { Settings } from "../options.ts";
 import { Exchange, type GrpcParts } from "./exchange.ts";
@@ -44,6 +45,7 @@ export class GrpcListener {
     const credentials = credentialsFrom(settings);
     // The library's own way to listen prints its errors, and leaves their codes out.
     const socketServer = createServer({ noDelay: true });
+    socketServer.maxConnections = connectionLimits().grpc;
     socketServer.listen({ host: settings.host, port: settings.grpcPort, backlog: 4096 });
     await once(socketServer, "listening").catch((error) => {
       throw cannotListen(error, settings);

@@ -94,6 +94,11 @@ export class Wire {
     throw new ProtocolError("INVALID_REQUEST", "A call must carry exactly one request message");
   }
 
+  /** Of the connection's other end. */
+  get address(): string | undefined {
+    return this.#stream.session?.socket.remoteAddress;
+  }
+
   sendHeaders(): void {
     this.#call.sendMetadata(this.replyHeaders);
   }

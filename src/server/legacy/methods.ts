@@ -32,11 +32,18 @@ type Name = LegacyMethod | "ListTasks";
 
 const METHODS: Readonly<Record<Name, (request: Request) => Promise<unknown>>> = {
   async SendMessage({ service, params, call, dialect }) {
-    return writeEvent(await service.sendMessage(readSend(params, dialect), call), dialect, true);
+    return writeEvent(
+      await service.sendMessage(readSend(params, dialect, service.maxParts), call),
+      dialect,
+      true,
+    );
   },
 
   async SendStreamingMessage({ service, params, call, dialect }) {
-    const events = await service.sendStreamingMessage(readSend(params, dialect), call);
+    const events = await service.sendStreamingMessage(
+      readSend(params, dialect, service.maxParts),
+      call,
+    );
     return new LegacyStream(events, dialect);
   },
 
