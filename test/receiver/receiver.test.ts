@@ -395,11 +395,17 @@ test("the package's receiver loads no server code", async () => {
   }
 });
 
-test("a crowd of JSON values is parsed only for a sender that is known before its body is", async () => {
-  const mock = await startMockAgent({ GetTask: (call) => call.result(taskOf("WORKING")) });
-  const body = JSON.stringify({ taskId: "t", crowd: new Array(1_000_000).fill(0) });
-  const post = { headers: { authorization: `Bearer ${token}` }, body };
+test.each([
+  ["values", () => new Array(1_000_000).fill(0)],
+  ["keys", () => Object.fromEntries(range(1, 120_001).map((n) => [`k${n}`, 0]))],
+])(
+  "a crowd of JSON %s is parsed only for a sender that is known before its body is",
+  async (_, crowd) => {
+    const mock = await startMockAgent({ GetTask: (call) => call.result(taskOf("WORKING")) });
+    const body = JSON.stringify({ taskId: "t", crowd: crowd() });
+    const post = { headers: { authorization: `Bearer ${token}` }, body };
 
-  expect(await receiving(mock.url, { token: () => token }).give(post)).toBe(413);
-  expect(await receiving(mock.url).give(post)).toBe(200);
-});
+    expect(await receiving(mock.url, { token: () => token }).give(post)).toBe(413);
+    expect(await receiving(mock.url).give(post)).toBe(200);
+  },
+);

@@ -2,11 +2,12 @@
 
 import { ProtocolError } from "../../protocol/errors.ts";
 import { FOLLOWS_KEY } from "../../protocol/extensions.ts";
-import { countValues, parseJson } from "../../protocol/json.ts";
+import { parseJson } from "../../protocol/json.ts";
 import { readEvent } from "../../protocol/responses.ts";
 import { read, requiredId } from "../../protocol/spelling.ts";
 import type { StreamResponse } from "../../protocol/types.ts";
 import { type SignedClaims, traceIdOf } from "../../protocol/webhooks.ts";
+import { hasCode } from "../errors.ts";
 import type { Header } from "./proof.ts";
 
 export interface Post {
@@ -23,6 +24,8 @@ export interface Post {
 const MAX_DEPTH: number = 500;
 /** A body of small values takes many times its size to hold. */
 const MAX_STRANGERS_VALUES: number = 1_000_000;
+/** Distinct keys are what is slow to parse. */
+const MAX_STRANGERS_KEYS: number = 120_000;
 
 export async function readBody(
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
@@ -41,16 +44,23 @@ export async function readBody(
 }
 
 /** For a body that must be parsed before its sender can be checked. */
-export function refuseCrowded(body: Uint8Array): void {
-  const limit = MAX_STRANGERS_VALUES;
-  if (body.length <= limit || countValues(new TextDecoder().decode(body), limit) <= limit) return;
-  throw new ProtocolError("TOO_LARGE", `The body holds more than ${limit} JSON values`, {
-    hint: "Send large data as a file part",
-  });
+export function parseStrangersBody(body: Uint8Array): unknown {
+  try {
+    return parseBody(body, MAX_STRANGERS_VALUES, MAX_STRANGERS_KEYS);
+  } catch (error) {
+    if (!hasCode(error, "INVALID_PARAMS")) throw error;
+    const limits = `${MAX_STRANGERS_VALUES} values, ${MAX_STRANGERS_KEYS} keys or ${MAX_DEPTH} levels`;
+    throw new ProtocolError("TOO_LARGE", `The body's JSON is past the limit of ${limits}`, {
+      hint: "Send large data as a file part",
+    });
+  }
 }
 
-export function readPost(body: Uint8Array, header: Header, claims?: SignedClaims): Post {
-  const json = parseJson(new TextDecoder().decode(body), MAX_DEPTH);
+export function parseBody(body: Uint8Array, maxValues?: number, maxKeys?: number): unknown {
+  return parseJson(new TextDecoder().decode(body), MAX_DEPTH, maxValues, maxKeys);
+}
+
+export function readPost(json: unknown, header: Header, claims?: SignedClaims): Post {
   const { kind, taskId, status, artifact, parts } = Object(json);
   const event = taskId && !(status || artifact || parts) ? undefined : readEvent(json);
   const [subject = { taskId }] = Object.values(event ?? {});

@@ -4,7 +4,7 @@ import { RemoteAgent } from "../agent.ts";
 import { connect } from "../connect.ts";
 import { Inbox } from "./inbox.ts";
 import type { Settings } from "./options.ts";
-import { type Post, readBody, readPost, refuseCrowded } from "./post.ts";
+import { type Post, parseBody, parseStrangersBody, readBody, readPost } from "./post.ts";
 import { type Header, Proof } from "./proof.ts";
 
 /** A request, from whichever kind of server. */
@@ -65,8 +65,9 @@ export class Reception {
 
     const bytes = await readBody(body(), this.#settings.maxBodyBytes);
     await proof.ofBody(bytes, claims);
-    if (!claims && typeof this.#settings.token !== "string") refuseCrowded(bytes);
-    const post = readPost(bytes, header, claims);
+    const isKnown = claims !== undefined || typeof this.#settings.token === "string";
+    const json = isKnown ? parseBody(bytes) : parseStrangersBody(bytes);
+    const post = readPost(json, header, claims);
     await proof.ofTask(header, post.taskId);
     return post;
   }
