@@ -108,6 +108,8 @@ describe("addresses", () => {
     expect((await failure(connect(url.replace("http", "https")))).code).toBe(
       "UNTRUSTED_CERTIFICATE",
     );
+    const { message } = await failure(connect(url.replace("http:", "https:"), QUICK));
+    expect(message).not.toContain("SSL routines");
   });
 
   test.each([

@@ -8,6 +8,8 @@ interface Failure {
   code?: string;
   syscall?: string;
   message?: string;
+  /** OpenSSL's, without its codes and source lines. */
+  reason?: string;
   cause?: Failure;
   errors?: Failure[];
 }
@@ -52,7 +54,7 @@ export class Connection {
     if (failure instanceof LonghaulError) return failure;
 
     const { code = "", message } = failure;
-    const reason = `${this.#origin}: ${message || code}`;
+    const reason = `${this.#origin}: ${failure.reason || message || code}`;
     if (/CERT|_SSL_|_TLS_|UNABLE_TO_VERIFY/.test(code)) {
       const hint = "Check whether the address is http or https, and the server's certificate";
       return new ClientError("UNTRUSTED_CERTIFICATE", `No secure link to ${reason}`, {
