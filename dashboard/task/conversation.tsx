@@ -13,7 +13,7 @@ export function Conversation({ task }: { task: Task }): ReactNode {
     <Panel title="Conversation">
       <ol className="conversation">
         {messages.map((each, index) => (
-          <Turn key={index} message={each} />
+          <Turn key={index} message={each} answerer={index > 0 ? answererOf(each) : undefined} />
         ))}
       </ol>
       {more}
@@ -21,11 +21,17 @@ export function Conversation({ task }: { task: Task }): ReactNode {
   );
 }
 
-const Turn = memo(({ message }: { message: Message }): ReactNode => {
+/** The server sets this on an answer that is not the caller's. On a first message, anyone could. */
+function answererOf({ metadata }: Message): string | undefined {
+  const { id } = Object(metadata?.["urn:longhaul:answered-by"]);
+  return typeof id === "string" ? id : undefined;
+}
+
+const Turn = memo(({ message, answerer }: { message: Message; answerer?: string }): ReactNode => {
   const isCaller = message.role === "ROLE_USER";
   return (
     <li className={isCaller ? "caller" : "agent"}>
-      <small>{isCaller ? "Caller" : "Agent"}</small>
+      <small>{isCaller ? (answerer ?? "Caller") : "Agent"}</small>
       <Parts parts={message.parts} isSource={isCaller} />
       {message.metadata && (
         <Disclosure summary="Metadata">

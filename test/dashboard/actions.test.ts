@@ -113,6 +113,7 @@ test("the inbox turns a schema into a form, takes a credential, and records who 
   });
   await page.goto(`${server.url}/dashboard/tasks/${id}`);
   await textAt(page, ".timeline").toMatch(/supplied by night shift.*Answered by night shift/s);
+  await textAt(page, ".conversation .caller > small").toMatch(/^Caller\noperator/);
   expect(await page.content()).not.toContain("open-sesame");
 
   await press(page, "Log out");
