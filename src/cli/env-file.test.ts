@@ -14,6 +14,7 @@ test.each([
   "A=1\n  \nB=2\n",
   "A=1\r\n\t\r\nB=2\r\n",
   "A=1\n  # a note\nB=2",
+  "A=1\rB=2",
   "  A=1\n\texport B=2",
   "A=1\nB=2\n# B=3",
   "A=1\nB=3\n \nB=2",

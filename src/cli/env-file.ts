@@ -13,7 +13,7 @@ export function isEnvFile(path: string): boolean {
 /** Node 20 would make an indent, even that of a comment or an empty line, part of the next name. */
 export function variablesIn(text: string): NodeJS.Dict<string> {
   const unindented = text.replace(/^[ \t]+(?=#|$|(export +)?\w+ *=)/gm, "");
-  return parseEnv(`${unindented}\n`) as NodeJS.Dict<string>;
+  return parseEnv(`${unindented.replace(/\r\n?/g, "\n")}\n`) as NodeJS.Dict<string>;
 }
 
 export async function readEnvFile(path: string): Promise<NodeJS.Dict<string>> {
