@@ -19,6 +19,9 @@ import { Exchange, type GrpcParts } from "./exchange.ts";
 import { markOf } from "./routing.ts";
 import { Wire } from "./wire.ts";
 
+/** Connections are limited in number, so one that only answers pings is not kept for ever. */
+const IDLE_MS: number = 300_000;
+
 /** The gRPC port. It is taken first, so that cards can name it, and answers from `serve` on. */
 export class GrpcListener {
   readonly port: number;
@@ -85,6 +88,7 @@ export class GrpcListener {
       interceptors: [takeOver],
       "grpc.max_receive_message_length": this.#settings.limits.requestBytes,
       "grpc.keepalive_time_ms": this.#settings.heartbeat,
+      "grpc.max_connection_idle_ms": IDLE_MS,
       "grpc.enable_channelz": 0,
     });
     for (const { path, isStream } of rpcs.values()) {

@@ -3,11 +3,9 @@ import type { Readable } from "node:stream";
 import { Metadata, type ServerInterceptingCallInterface, status } from "@grpc/grpc-js";
 import { encodeStatus, STATUS_TRAILER } from "../../client/grpc/status.ts";
 import { ERROR_MAPPINGS, explain, ProtocolError } from "../../protocol/errors.ts";
+import { REQUEST_TIMEOUT_MS } from "../../tasks/limits.ts";
 import { SMALL_BODY_BYTES } from "../auth/occupancy.ts";
 import { COMPRESSIONS, type Meter } from "./inflate.ts";
-
-/** How long a client may take to send its request. Replies and streams have no limit. */
-const REQUEST_TIMEOUT_MS: number = 300_000;
 
 /** Clients refuse trailers over 8 KiB, and the message is in them up to three times. */
 const MAX_MESSAGE_BYTES: number = 800;
@@ -78,6 +76,7 @@ export class Wire {
     let metered: Readable | undefined;
     const arrived = ({ length }: Buffer): void => {
       if (performance.now() < giveUpAt) timer.refresh();
+      else stop(unfinished());
       received += length;
       if (received > SMALL_BODY_BYTES) metered ??= meter(this.#stream).on("error", stop).resume();
     };
