@@ -34,6 +34,8 @@ export interface Adapter {
   durably(): RawBuilder<boolean>;
   /** `column` is one of `values`, however many there are. */
   isAnyOf(column: string, values: readonly string[]): RawBuilder<boolean>;
+  /** The text as it is stored, in UTF-8. */
+  bytesOf(text: RawBuilder<string>): RawBuilder<Uint8Array>;
   /** Ends a SELECT so that it locks its rows, waiting for or skipping those that are locked. */
   locking(mode: "wait" | "skip"): RawBuilder<unknown>;
 

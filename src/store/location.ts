@@ -32,7 +32,8 @@ export function parseLocation(url: string): StoreLocation {
 }
 
 function parsePostgres(text: string): PostgresLocation {
-  const url = URL.parse(text);
+  // The host may be left out for a `host` parameter, which a URL with a user does not allow.
+  const url = URL.parse(text) ?? URL.parse(text.replace("@/", "@localhost/"));
   // An @ further on means that a bare /, ? or # has cut the password in two.
   if (!url || `${url.pathname}${url.hash}`.includes("@") || /^[^=]*@/.test(url.search)) {
     const hint =
@@ -48,7 +49,8 @@ function parsePostgres(text: string): PostgresLocation {
       "Use lower-case letters, digits and underscores",
     );
   }
-  return { kind: "postgres", url: text, schema, name: `PostgreSQL at ${url.host}${url.pathname}` };
+  const name = `PostgreSQL at ${url.searchParams.get("host") ?? url.host}${url.pathname}`;
+  return { kind: "postgres", url: text, schema, name };
 }
 
 /** The URL is not repeated: it may have a password in it. */

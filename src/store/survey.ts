@@ -114,9 +114,11 @@ export class SurveyQueries extends Queries {
 
   /** The start of each task's first event, however large that is. */
   async openings(ids: readonly string[]): Promise<Map<string, string>> {
+    // As bytes: a PostgreSQL database in SQL_ASCII may cut a character, and then refuses to send it.
+    const start = this.adapter.bytesOf(sql`substr(payload, 1, ${sql.lit(OPENING_LENGTH)})`);
     const first = this.db
       .selectFrom("events")
-      .select(sql<string>`substr(payload, 1, ${sql.lit(OPENING_LENGTH)})`.as("opening"))
+      .select(start.as("opening"))
       .where("taskId", "=", sql.ref<string>("tasks.id"))
       .orderBy("events.generation")
       .limit(1);
@@ -125,7 +127,7 @@ export class SurveyQueries extends Queries {
       .select(["id", first.as("opening")])
       .where(this.adapter.isAnyOf("id", ids))
       .execute();
-    return new Map(rows.map(({ id, opening }) => [id, opening ?? ""]));
+    return new Map(rows.map(({ id, opening }) => [id, Buffer.from(opening ?? []).toString()]));
   }
 
   marks(ids: readonly string[]): Promise<TaskMark[]> {

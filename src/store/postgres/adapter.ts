@@ -7,13 +7,16 @@ import { commitBatch, commitFunction, DURABLY, NOW } from "./commit.ts";
 import { createPool, rethrowFromCommit, withClient } from "./connection.ts";
 import { Notifications } from "./hints.ts";
 import { migrate } from "./migrations.ts";
+import { checkSession } from "./session.ts";
 
 export async function openPostgres(location: PostgresLocation): Promise<Adapter> {
   const { schema } = location;
   const commit = commitFunction(schema);
-  await withClient(location, (client) =>
-    migrate(client, location, commit).then(() => client.query("COMMIT")),
-  );
+  await withClient(location, async (client) => {
+    await checkSession(client, location);
+    await migrate(client, location, commit);
+    await client.query("COMMIT");
+  });
 
   const { run, close } = createPool(location);
   const clock = new DatabaseClock(run);
@@ -35,6 +38,7 @@ export async function openPostgres(location: PostgresLocation): Promise<Adapter>
     now: () => sql.raw(NOW),
     durably: () => sql.raw(DURABLY),
     isAnyOf: (column, values) => sql`${sql.ref(column)} = any(${values})`,
+    bytesOf: (text) => sql`convert_to(${text}, current_setting('server_encoding'))`,
     locking: (mode) => (mode === "skip" ? sql`for update skip locked` : sql`for update`),
     async close() {
       clock.stop();

@@ -6,10 +6,7 @@ import type { PostgresLocation } from "../location.ts";
 import { commitFunction, DURABLY, NOW } from "./commit.ts";
 import { withClient } from "./connection.ts";
 import { migrate } from "./migrations.ts";
-
-/** The other end of a pipe may be slow. Local, so that they hold behind PgBouncer. */
-const UNHURRIED: string =
-  "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0";
+import { UNHURRIED } from "./session.ts";
 
 /** Long enough for a node to look for due tasks several times. */
 const WATCH_MS: number = 1500;
@@ -108,6 +105,7 @@ export function fillPostgres<T>(
 ): Promise<T> {
   return withClient(location, async (client) => {
     await migrate(client, location, commitFunction(location.schema));
+    // The other end of a pipe may be slow.
     await client.query(UNHURRIED);
     const result = await work(await archiveOf(client, location));
     // Planned as the empty tables they were, the first queries would scan them.

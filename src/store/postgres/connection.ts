@@ -2,6 +2,7 @@ import pg from "pg";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import type { PostgresLocation } from "../location.ts";
 import { storeUnavailable } from "../unavailable.ts";
+import { checkSession } from "./session.ts";
 
 const POOL_SIZE: number = 8;
 const CONNECT_TIMEOUT_MS: number = 3000;
@@ -32,6 +33,7 @@ function mayHaveRun(cause: NodeJS.ErrnoException): boolean {
   // which recovery replays as far as it was written. Any other error rolled it back.
   if (cause instanceof pg.DatabaseError)
     return /^(08|57P0[12])/.test(cause.code ?? "") || cause.file === "xlog.c";
+  if (cause instanceof LonghaulError) return false;
   if (cause instanceof AggregateError) return cause.errors.some(mayHaveRun);
 
   const neverConnected = cause.syscall === "connect" || cause.syscall === "getaddrinfo";
@@ -69,6 +71,7 @@ export function createPool(location: PostgresLocation): { run: Run; close(): Pro
     ...clientConfig(location),
     max: POOL_SIZE,
     query_timeout: QUERY_TIMEOUT_MS,
+    onConnect: (client) => checkSession(client, location),
   });
   // An idle connection that drops is discarded by the pool, and the next query opens another.
   pool.on("error", () => {});
@@ -101,7 +104,9 @@ export async function withClient<T>(
     // A host with several addresses fails with an AggregateError that has a code and no message.
     const { message, code } = error as NodeJS.ErrnoException;
     throw new LonghaulError("STORE_UNUSABLE", `Cannot use ${location.name}: ${message || code}`, {
-      hint: "Check the store URL, and that the server is running",
+      hint: /certificate/.test(message)
+        ? "Add sslrootcert=FILE to the store URL, with the authority that signed the server's certificate, and use a host name that it covers"
+        : "Check the store URL, and that the server is running",
     });
   } finally {
     await client?.end();

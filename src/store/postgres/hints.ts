@@ -35,19 +35,9 @@ export class Notifications implements Hints {
 
   async listen(onChange: (taskId: string) => void): Promise<void> {
     while (!this.#isClosed) {
-      const client = new pg.Client(clientConfig(this.#location));
-      this.#listener = client;
-      client.on("notification", ({ payload = "" }) => {
-        const [sender, ...taskIds] = payload.split(" ");
-        if (sender !== this.#sender) for (const taskId of taskIds) onChange(taskId);
-      });
-
       // However the connection ends, polling covers for it until the next one is made.
-      await new Promise<void>((lost) => {
-        client.on("error", () => lost()).on("end", lost);
-        this.#subscribe(client).catch(lost);
-      });
-      client.end();
+      await this.#hear(onChange).catch(() => {});
+      this.#listener?.end();
       await sleep(RECONNECT_MS, undefined, { ref: false });
     }
   }
@@ -56,6 +46,21 @@ export class Notifications implements Hints {
     this.#isClosed = true;
     this.#listener?.end();
     await this.#sending;
+  }
+
+  /** Settles when its connection is lost, or cannot be made. */
+  #hear(onChange: (taskId: string) => void): Promise<void> {
+    return new Promise((ended, lost) => {
+      // This reads the URL's certificate files, and may throw too.
+      const client = new pg.Client(clientConfig(this.#location));
+      this.#listener = client;
+      client.on("notification", ({ payload = "" }) => {
+        const [sender, ...taskIds] = payload.split(" ");
+        if (sender !== this.#sender) for (const taskId of taskIds) onChange(taskId);
+      });
+      client.on("error", lost).on("end", ended);
+      this.#subscribe(client).catch(lost);
+    });
   }
 
   /**

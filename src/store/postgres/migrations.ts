@@ -4,6 +4,7 @@ import { refuseNewerFormat } from "../format.ts";
 import type { PostgresLocation } from "../location.ts";
 import { TALLY_SPANS } from "../rows.ts";
 import type { CommitFunction } from "./commit.ts";
+import { UNHURRIED } from "./session.ts";
 
 /** The `format` table holds the number of these that a schema has had. A released one is never edited. */
 const MIGRATIONS: readonly string[] = [
@@ -207,7 +208,7 @@ export async function migrate(
 ): Promise<void> {
   const schema = client.escapeIdentifier(location.schema);
   // Read committed, so that a node which waited for the lock sees what the one before it made.
-  await client.query(`BEGIN ISOLATION LEVEL READ COMMITTED;
+  await client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${UNHURRIED};
     SET LOCAL idle_in_transaction_session_timeout = '30s';
     SELECT pg_advisory_xact_lock(hashtext('longhaul'), hashtext('${location.schema}'))`);
 

@@ -21,6 +21,7 @@ export function openSqlite(path: string | undefined, now: () => number): Adapter
     durably: () => sql`true`,
     isAnyOf: (column, values) =>
       sql`${sql.ref(column)} in (select value from json_each(${JSON.stringify(values)}))`,
+    bytesOf: (text) => sql`cast(${text} as blob)`,
     locking: () => sql``,
     close: () => served.close(),
   };

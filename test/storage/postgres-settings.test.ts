@@ -1,0 +1,142 @@
+/** Servers, roles and URLs that are not set up as the defaults are. */
+
+import { randomBytes, randomInt } from "node:crypto";
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import pg from "pg";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { readStore } from "../../src/archive/database.ts";
+import { tenantName } from "../../src/protocol/requests.ts";
+import { identifier } from "../../src/protocol/spelling.ts";
+import { parseLocation } from "../../src/store/location.ts";
+import { openStore } from "../../src/store/open.ts";
+import { inTenant } from "../../src/tasks/caller.ts";
+import { creation } from "../store/commits.ts";
+import { query, startPostgres } from "../support/postgres.ts";
+import { freshPostgres, POSTGRES_URL } from "../support/stores.ts";
+import { tempDir } from "../support/temp.ts";
+
+async function open(url) {
+  const store = await openStore(parseLocation(url), Date.now);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+const withOption = (url, option) => `${url}&options=${encodeURIComponent(`-c ${option}`)}`;
+
+/** Holds a table's lock until it is ended. */
+async function lock(url, table) {
+  const client = new pg.Client(url);
+  onTestFinished(() => client.end());
+  await client.connect();
+  await client.query(`BEGIN; LOCK TABLE ${parseLocation(url).schema}.${table}`);
+  const { rows } = await client.query("SELECT pg_backend_pid() AS pid");
+  const blocked = (forMs) =>
+    query(
+      url,
+      `SELECT FROM pg_stat_activity WHERE $1 = any(pg_blocking_pids(pid))
+         AND query_start < now() - $2 * interval '1 ms'`,
+      [rows[0].pid, forMs],
+    );
+  return { end: () => client.end(), waiters: async (forMs = 0) => (await blocked(forMs)).length };
+}
+
+describe.skipIf(!POSTGRES_URL)("PostgreSQL", () => {
+  test.each(["repeatable\\ read", "serializable"])(
+    "%s by default is refused, since a commit could miss an idle webhook",
+    async (level) => {
+      const url = withOption(freshPostgres(), `default_transaction_isolation=${level}`);
+      await expect(open(url)).rejects.toMatchObject({
+        code: "STORE_UNUSABLE",
+        hint: expect.stringContaining("ALTER ROLE"),
+      });
+    },
+  );
+
+  test("a standby is not read from, at start-up or after a failover, until it is promoted", async () => {
+    const server = await startPostgres();
+    onTestFinished(() => server.stop());
+    const store = await open(server.url);
+    const [{ data_directory: folder }] = await query(server.url, "SHOW data_directory");
+    await server.halt();
+    writeFileSync(join(folder, "standby.signal"), "");
+    await server.start();
+
+    await expect(open(server.url)).rejects.toThrow("is a standby");
+    await expect(store.tasks.get("t")).rejects.toMatchObject({ code: "UNAVAILABLE" });
+    await expect(store.commit([creation("t")])).rejects.toMatchObject({ isOutcomeUnknown: false });
+
+    await query(server.url, "SELECT pg_promote()");
+    expect(await store.commit([creation("t")])).toMatchObject([{ kind: "applied" }]);
+  });
+
+  test("a statement that a node has given up on does not keep its connection", async () => {
+    const url = freshPostgres();
+    const store = await open(`${url}&query_timeout=1000`);
+    const { waiters } = await lock(url, "tasks");
+    await expect(store.tasks.get("t")).rejects.toMatchObject({ code: "UNAVAILABLE" });
+    await expect.poll(waiters).toBe(0);
+  });
+
+  test.each([
+    ["start-up", open],
+    ["an export", (url) => readStore(parseLocation(url), async () => ({}))],
+  ])("the role's timeouts do not cut %s short", async (_, work) => {
+    const url = freshPostgres();
+    await open(url);
+    const { waiters, end } = await lock(url, "format");
+    const working = work(withOption(url, "lock_timeout=20"));
+    await Promise.race([working, expect.poll(() => waiters(100)).toBe(1)]);
+    await end();
+    await working;
+  });
+
+  test("a database in SQL_ASCII gives the start of an event that is cut within a character", async () => {
+    const name = `t_${randomBytes(6).toString("hex")}`;
+    await query(POSTGRES_URL, `CREATE DATABASE ${name} ENCODING 'SQL_ASCII' TEMPLATE template0`);
+    const store = await open(Object.assign(new URL(POSTGRES_URL), { pathname: name }).href);
+    await store.commit([creation("t", {}, { events: ["語".repeat(3000)] })]);
+    expect((await store.survey.openings(["t"])).get("t")).toContain("語".repeat(600));
+  });
+
+  test("the longest ids fit its indexes", async () => {
+    // At random, since an index entry is compressed.
+    const longest = (schema) => {
+      for (let text = ""; ; ) {
+        const longer = text + String.fromCodePoint(0x20000 + randomInt(20_000));
+        if (!schema.safeParse(longer).success) return text;
+        text = longer;
+      }
+    };
+    const principal = { caller: {}, owner: randomBytes(1350).toString("base64") };
+    const task = {
+      owner: inTenant(principal, longest(tenantName)).owner,
+      agent: randomBytes(32).toString("hex"),
+      revision: longest(identifier),
+      contextId: longest(identifier),
+    };
+    const store = await open(freshPostgres());
+    expect(await store.commit([creation(crypto.randomUUID(), task)])).toMatchObject([
+      { kind: "applied" },
+    ]);
+  });
+
+  test("a certificate file that goes missing does not stop the listening for hints", async () => {
+    const file = join(tempDir(), "authority.pem");
+    const url = `${freshPostgres()}&sslmode=disable&sslrootcert=${file}`;
+    writeFileSync(file, "");
+    const [speaker, hearer] = [await open(url), await open(url)];
+    const heard = [];
+    rmSync(file);
+    hearer.hints.listen((taskId) => heard.push(taskId));
+    writeFileSync(file, "");
+    await expect.poll(() => speaker.hints.announce("t") ?? heard).toContain("t");
+  });
+
+  test("a URL may give its host as a parameter, as one for a socket's folder does", async () => {
+    const url = new URL(freshPostgres());
+    const text = `${url.href.replace(url.host, "")}&host=${url.hostname}&port=${url.port}`;
+    expect(parseLocation(text).name).toBe(`PostgreSQL at ${url.hostname}/postgres`);
+    expect(await (await open(text)).tasks.get("t")).toBeUndefined();
+  });
+});
