@@ -10,7 +10,7 @@ const KEYS = { accessKeyId: "id", secretAccessKey: "secret" };
 async function openShelf(credentials = KEYS) {
   const bucket = { fault: undefined, next: [] };
   const server = createServer((request, response) => {
-    const [status, code] = bucket.fault ?? [request.method === "HEAD" ? 404 : 200];
+    const [status, code] = bucket.fault ?? [200];
     request.resume();
     if (bucket.next.length > 0) return bucket.next.shift()(response);
     response.writeHead(status).end(code && `<Error><Code>${code}</Code></Error>`);
@@ -33,8 +33,8 @@ test.each([
 ])("%i %s is an outage that tasks wait out: %s", async (status, code, isOutage) => {
   const { bucket, shelf } = await openShelf();
   bucket.fault = [status, code];
-  const error = await shelf.put("blob", 0, new Uint8Array(1)).catch((error) => error);
-  expect(error.code === "UNAVAILABLE").toBe(isOutage);
+  for (const act of [() => shelf.put("blob", 0, new Uint8Array(1)), () => shelf.remove("blob")])
+    expect((await act().catch((error) => error)).code === "UNAVAILABLE").toBe(isOutage);
 });
 
 test("so is a provider of credentials that fails", async () => {
@@ -48,6 +48,18 @@ test("a bucket that has gone is not taken for a file that has", async () => {
   const { bucket, shelf } = await openShelf();
   bucket.fault = [404, "NoSuchBucket"];
   await expect(shelf.get("blob", 0)).rejects.toThrow("NoSuchBucket");
+  await expect(shelf.remove("blob")).rejects.toThrow("NoSuchBucket");
+});
+
+test("a file is removed to the end of a listing that comes in pages", async () => {
+  const { bucket, shelf } = await openShelf();
+  const deleted = [];
+  bucket.next = [7, 8].flatMap((place) => [
+    (response) => response.end(`<IsTruncated>${place < 8}</IsTruncated><Key>blob/${place}</Key>`),
+    (response) => deleted.push(response.end().req.url),
+  ]);
+  await shelf.remove("blob");
+  expect(deleted).toEqual(["/b/blob/7", "/b/blob/8"]);
 });
 
 test("a 5xx that passes at once is not seen", async () => {

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { S3Shelf } from "../../src/store/blobs/s3.ts";
 import { download, MiB, sha256 } from "../support/bytes.ts";
 import { program } from "../support/programs.ts";
 import { startSeaweed } from "../support/seaweed.ts";
@@ -49,6 +50,14 @@ describe.skipIf(!weed)("files in S3", () => {
 
     await wire.cancel(id);
     await expect.poll(() => s3.objects("b/")).toEqual([]);
+  });
+
+  test("are removed whole, though their first piece is missing, and take no neighbour along", async () => {
+    const shelf = await S3Shelf.open({ ...s3.options, prefix: "c/a b+c&/" });
+    await Promise.all([1, 10].map((place) => shelf.put("file", place, new Uint8Array(1))));
+    await shelf.put("file2", 0, new Uint8Array(1));
+    await shelf.remove("file");
+    expect(await s3.objects("c/")).toEqual([expect.stringContaining("file2/0")]);
   });
 
   test("can be turned on for a store whose older files are in the database", async () => {

@@ -42,14 +42,14 @@ export class S3Shelf implements Shelf {
   readonly pieceBytes: number = 4 * 1024 * 1024;
   readonly #options: S3Options;
   readonly #region: string;
-  readonly #base: string;
+  readonly #bucketUrl: string;
 
   private constructor(options: S3Options) {
-    const { bucket, prefix = "", region = process.env.AWS_REGION ?? "us-east-1" } = options;
+    const { bucket, region = process.env.AWS_REGION ?? "us-east-1" } = options;
     const endpoint = options.endpoint?.replace(/\/+$/, "") ?? `https://s3.${region}.amazonaws.com`;
     this.#options = options;
     this.#region = region;
-    this.#base = `${endpoint}/${`${bucket}/${prefix}`.split("/").map(encodeURIComponent).join("/")}`;
+    this.#bucketUrl = `${endpoint}/${encodeURIComponent(bucket)}`;
   }
 
   /** Tries the bucket, so that a wrong name or key stops start-up and not the first large task. */
@@ -73,33 +73,40 @@ export class S3Shelf implements Shelf {
   }
 
   async put(blobId: string, place: number, bytes: Uint8Array): Promise<void> {
-    await this.#request("PUT", blobId, place, bytes);
+    await this.#request("PUT", this.#pathOf(blobId, place), bytes);
   }
 
   get(blobId: string, place: number): Promise<Uint8Array | undefined> {
-    return this.#request("GET", blobId, place);
+    return this.#request("GET", this.#pathOf(blobId, place));
   }
 
-  /** From the last piece back, so that what a crash leaves can still be counted from the first. */
+  /** By a listing, which finds pieces beyond a gap. A refused HEAD would not even say why. */
   async remove(blobId: string): Promise<void> {
-    let count = 0;
-    while (await this.#request("HEAD", blobId, count)) count++;
-    while (count > 0) await this.#request("DELETE", blobId, --count);
+    const query = `?list-type=2&prefix=${encodeURIComponent(this.#keyOf(blobId, ""))}`;
+    for (let hasMore = true; hasMore; ) {
+      const listing = String(await this.#request("GET", query));
+      const places = listing.match(/(?<=\/)\d+(?=<\/Key>)/g) ?? [];
+      for (const place of places) await this.#request("DELETE", this.#pathOf(blobId, place));
+      hasMore = places.length > 0 && listing.includes("<IsTruncated>true<");
+    }
+  }
+
+  #keyOf(blobId: string, place: number | string): string {
+    return `${this.#options.prefix ?? ""}${blobId}/${place}`;
+  }
+
+  #pathOf(blobId: string, place: number | string): string {
+    return `/${this.#keyOf(blobId, place).split("/").map(encodeURIComponent).join("/")}`;
   }
 
   /** Undefined if there is no such object. Only a refusal is final: silence or a 5xx may pass. */
-  async #request(
-    method: string,
-    blobId: string,
-    place: number,
-    body?: Uint8Array,
-  ): Promise<Uint8Array | undefined> {
+  async #request(method: string, path: string, body?: Uint8Array): Promise<Uint8Array | undefined> {
     const client = new AwsClient({
       ...(await this.#credentials()),
       service: "s3",
       region: this.#region,
     });
-    const url = `${this.#base}${blobId}/${place}`;
+    const url = this.#bucketUrl + path;
     const sign = (): Promise<Request> => client.sign(url, { method, body: body as BodyInit });
 
     const [{ ok, status }, bytes] = await exchange(sign).catch((error: Error) =>

@@ -12,6 +12,7 @@ export type Blob = BlobRow & { sha256: string };
 
 /** By then the event that names a file has been committed, or never will be. */
 const CHECK_AFTER_MS: number = 24 * 60 * 60 * 1000;
+const PUT_OFF_MS: number = 60 * 60 * 1000;
 const SWEEP_SIZE: number = 50;
 
 /** Writes and reads large files a piece at a time, and removes those that belong to nothing. */
@@ -60,9 +61,12 @@ export class Blobs {
     }
 
     const finished = { size: blob.size, sha256: hash.digest("hex"), checkAt: checkAt() };
-    if (await patiently(() => store.blobs.update(id, finished), patience))
+    // Once its check is due, a sweep may be removing it.
+    const isInTime = clock.now() < blob.checkAt;
+    if (isInTime && (await patiently(() => store.blobs.update(id, finished), patience)))
       return { ...blob, ...finished };
-    await shelf.remove(id);
+    // Recorded again, so that the pieces which came after a sweep are found by the next.
+    await patiently(() => store.blobs.begin(blob), patience);
     throw new LonghaulError("FILE_TOO_SLOW", "A file took more than a day to write");
   }
 
@@ -109,21 +113,28 @@ export class Blobs {
     const { store, clock } = this.#environment;
     const due = await store.blobs.toCheck(clock.now(), SWEEP_SIZE);
     for (const blob of due) {
-      const shelf = this.#shelves.find(({ name }) => name === blob.shelf);
-      if (blob.hasOwner && blob.sha256) {
-        await store.blobs.keep(blob.id, blob.checkAt as number);
-      } else if (shelf) {
-        await shelf.remove(blob.id);
-        await store.blobs.remove(blob.id);
-      } else {
-        // Left for a node that has its shelf.
-        await store.blobs.update(blob.id, { checkAt: clock.now() + CHECK_AFTER_MS });
-      }
+      if (blob.hasOwner && blob.sha256) await store.blobs.keep(blob.id, blob.checkAt as number);
+      else await this.#remove(blob);
     }
     return due.length === SWEEP_SIZE ? 0 : undefined;
   }
 
-  #shelfOf({ shelf: name }: Blob): Shelf {
+  /** One that this node cannot remove is put off, so that it does not hold up those behind it. */
+  async #remove(blob: BlobRow): Promise<void> {
+    const { store, clock, log } = this.#environment;
+    try {
+      await this.#shelfOf(blob).remove(blob.id);
+    } catch (error) {
+      if (error instanceof ProtocolError && error.retryable) throw error;
+      log.warn({ err: error, file: blob.id }, "could not remove a file");
+      // Without its hash, it is served to nobody meanwhile.
+      await store.blobs.update(blob.id, { sha256: null, checkAt: clock.now() + PUT_OFF_MS });
+      return;
+    }
+    await store.blobs.remove(blob.id);
+  }
+
+  #shelfOf({ shelf: name }: BlobRow): Shelf {
     const shelf = this.#shelves.find((each) => each.name === name);
     if (shelf) return shelf;
     throw new LonghaulError(
