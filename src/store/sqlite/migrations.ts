@@ -43,7 +43,8 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
   CREATE INDEX tasks_by_context ON tasks (context_id, owner, agent, status_at, id);
   CREATE INDEX tasks_recent ON tasks (status_at, id);
-  CREATE INDEX tasks_due ON tasks (agent, revision, due_at, holder) WHERE due_at IS NOT NULL;
+  -- With the owner, so that a claim passes over one who has its share without reading its rows.
+  CREATE INDEX tasks_due ON tasks (agent, revision, due_at, holder, owner) WHERE due_at IS NOT NULL;
   CREATE INDEX tasks_crashed ON tasks (agent, revision, due_at)
     WHERE due_at IS NOT NULL AND crashes > 0;
   CREATE INDEX tasks_unstarted ON tasks (agent, revision, due_at)
