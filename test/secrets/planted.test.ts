@@ -1,9 +1,6 @@
-import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
-import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import { serve } from "longhaul";
 import { expect, test } from "vitest";
@@ -16,23 +13,7 @@ import { runCli, spawnServer } from "../support/process.ts";
 import { freshPostgres, freshSqlite } from "../support/stores.ts";
 import { tempDir } from "../support/temp.ts";
 import { refusal } from "../support/wire.ts";
-
-const CONFIG = fileURLToPath(new URL("config.mjs", import.meta.url));
-
-const plant = (names) =>
-  Object.fromEntries(names.split(" ").map((name) => [name, `s${randomBytes(16).toString("hex")}`]));
-
-/** Each secret that a place holds, as it is or in base64 or hex, with the text before it. */
-function leaks(secrets, places) {
-  return Object.entries(places).flatMap(([place, found]) =>
-    Object.entries(secrets).flatMap(([name, secret]) =>
-      ["utf8", "base64url", "hex"]
-        .map((encoding) => found.indexOf(Buffer.from(secret).toString(encoding).slice(0, -2)))
-        .filter((at) => at >= 0)
-        .map((at) => `${name} in ${place}, after ${found.slice(Math.max(at - 150, 0), at)}`),
-    ),
-  );
-}
+import { CONFIG, collectTraces, leaks, plant } from "./search.ts";
 
 /** An agent that quotes the whole request in each refusal. Its path says how it refuses. */
 async function startEchoingAgent() {
@@ -69,20 +50,12 @@ test.each([
   if (kind === "PostgreSQL") secrets.database = new URL(store).password;
 
   const places = { traces: "", replies: "", dashboard: "" };
-  const collector = await listen(
-    createServer(async (request, response) => {
-      const spans = await text(request);
-      places.traces += spans;
-      response.end("{}");
-    }),
-  );
   const hook = await startHook(({ headers }) => ({ status: 500, body: JSON.stringify(headers) }));
   const env = {
     PLANTED: JSON.stringify({ ...secrets, issuer: issuer.url, remote: await startEchoingAgent() }),
     LONGHAUL_SECRET: secrets.key,
     LONGHAUL_OPERATOR_TOKEN: secrets.operator,
-    OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
-    OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",
+    ...(await collectTraces(places)),
   };
   const grpcPort = await freePort();
   const flags = ["--config", CONFIG, "--store", store, "--grpc-port", `${grpcPort}`];
