@@ -37,7 +37,7 @@ function parsePostgres(text: string): PostgresLocation {
   // An @ further on means that a bare /, ? or # has cut the password in two.
   if (!url || `${url.pathname}${url.hash}`.includes("@") || /^[^=]*@/.test(url.search)) {
     const hint =
-      "Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any / ? # in the password percent-encoded";
+      "Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded";
     throw invalid("is not a valid PostgreSQL URL", hint);
   }
 
@@ -50,7 +50,17 @@ function parsePostgres(text: string): PostgresLocation {
     );
   }
   const name = `PostgreSQL at ${url.searchParams.get("host") ?? url.host}${url.pathname}`;
-  return { kind: "postgres", url: text, schema, name };
+  return { kind: "postgres", url: forDriver(text), schema, name };
+}
+
+/**
+ * At a space or a bare %, `pg` encodes the whole URL again, and spoils the escapes that it had.
+ * It takes each of these TLS modes for the strictest, but with a warning that would break up the log.
+ */
+function forDriver(text: string): string {
+  const encoded = text.replace(/ |%(?![\da-f]{2})/gi, encodeURIComponent);
+  if (text.includes("uselibpqcompat=true")) return encoded;
+  return encoded.replace(/(?<=[?&]sslmode=)(prefer|require|verify-ca)(?=&|$)/, "verify-full");
 }
 
 /** The URL is not repeated: it may have a password in it. */

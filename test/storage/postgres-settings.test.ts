@@ -4,7 +4,7 @@ import { randomBytes, randomInt } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { readStore } from "../../src/archive/database.ts";
 import { tenantName } from "../../src/protocol/requests.ts";
 import { identifier } from "../../src/protocol/spelling.ts";
@@ -131,6 +131,18 @@ describe.skipIf(!POSTGRES_URL)("PostgreSQL", () => {
     hearer.hints.listen((taskId) => heard.push(taskId));
     writeFileSync(file, "");
     await expect.poll(() => speaker.hints.announce("t") ?? heard).toContain("t");
+  });
+
+  test("a password with a space and a bare % keeps its other escapes", () => {
+    const { url } = parseLocation("postgres://ann:p@ss%2Fw%23rd%2 $@host/db");
+    expect(new pg.Client(url).password).toBe("p@ss/w#rd%2 $");
+  });
+
+  test("sslmode=require checks the certificate, with no warning in the log", () => {
+    const warn = vi.spyOn(process, "emitWarning");
+    onTestFinished(() => warn.mockRestore());
+    const { ssl } = new pg.Client(parseLocation("postgres://host/db?sslmode=require").url);
+    expect([ssl, warn.mock.calls]).toEqual([{}, []]);
   });
 
   test("a URL may give its host as a parameter, as one for a socket's folder does", async () => {

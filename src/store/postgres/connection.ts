@@ -104,11 +104,16 @@ export async function withClient<T>(
     // A host with several addresses fails with an AggregateError that has a code and no message.
     const { message, code } = error as NodeJS.ErrnoException;
     throw new LonghaulError("STORE_UNUSABLE", `Cannot use ${location.name}: ${message || code}`, {
-      hint: /certificate/.test(message)
-        ? "Add sslrootcert=FILE to the store URL, with the authority that signed the server's certificate, and use a host name that it covers"
-        : "Check the store URL, and that the server is running",
+      hint: hintFor(message, code),
     });
   } finally {
     await client?.end();
   }
+}
+
+function hintFor(message: string, code: string | undefined): string {
+  if (code === "28P01") return "Check the user and password, and percent-encode any sign in them";
+  return message.includes("certificate")
+    ? "Add sslrootcert=FILE to the store URL, with the authority that signed the server's certificate, and use a host name that it covers"
+    : "Check the store URL, and that the server is running";
 }
