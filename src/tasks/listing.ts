@@ -3,12 +3,12 @@ import { limitHistory } from "../protocol/reducer.ts";
 import type { ListTasksRequest, ListTasksResponse, Task } from "../protocol/types.ts";
 import type { Position, Scope, TaskFilter } from "../store/tasks.ts";
 import type { Environment } from "./core.ts";
-import { readSnapshot } from "./reading.ts";
+import { readSnapshot, type Snapshot, type TaskAt } from "./reading.ts";
 
 const DEFAULT_PAGE_SIZE: number = 50;
 const MAX_PAGE_SIZE: number = 100;
-/** A page of large tasks ends early, with a token, once it holds this much. */
-const MAX_PAGE_BYTES: number = 32 * 1024 * 1024;
+/** A page of large tasks ends early, with a token, once it holds this much: parsing more would hold up other requests. */
+const MAX_PAGE_BYTES: number = 4 * 1024 * 1024;
 const READ_AT_ONCE: number = 5;
 
 /** One page of a caller's tasks, newest status first. With no scope, the caller may list nothing. */
@@ -35,27 +35,36 @@ export async function listTasks(
   ]);
 
   const tasks: Task[] = [];
-  const unread = rows.slice(0, pageSize);
-  for (let bytes = 0; unread.length > 0 && bytes < MAX_PAGE_BYTES; ) {
-    const reads = unread
-      .splice(0, READ_AT_ONCE)
-      .map((row) => readSnapshot(environment, row, !includeArtifacts).catch(unlessRemoved));
-    for (const snapshot of await Promise.all(reads)) {
-      if (!snapshot) continue;
-      if (includeArtifacts) snapshot.task.artifacts ??= [];
-      tasks.push(limitHistory(snapshot.task, request.historyLength));
-      bytes += snapshot.bytes;
-    }
+  let passed = 0;
+  let bytes = 0;
+  for await (const snapshot of snapshotsOf(
+    environment,
+    rows.slice(0, pageSize),
+    !includeArtifacts,
+  )) {
+    passed++;
+    if (!snapshot) continue;
+    if (includeArtifacts) snapshot.task.artifacts ??= [];
+    tasks.push(limitHistory(snapshot.task, request.historyLength));
+    bytes += snapshot.bytes;
+    if (bytes >= MAX_PAGE_BYTES) break;
   }
 
-  const passed = Math.min(rows.length, pageSize) - unread.length;
   const last = rows.length > passed ? rows[passed - 1] : undefined;
   return { tasks, nextPageToken: last ? pageToken(last) : "", pageSize, totalSize };
 }
 
-/** Retention may take a task between the page's query and the reading of its log. */
-function unlessRemoved(error: ProtocolError): undefined {
-  if (error.code !== "TASK_NOT_FOUND") throw error;
+/** Undefined for a task that retention has removed since its row was read. */
+async function* snapshotsOf(
+  environment: Pick<Environment, "store">,
+  rows: TaskAt[],
+  skipArtifacts: boolean,
+): AsyncGenerator<Snapshot | undefined> {
+  const read = (row: TaskAt): Promise<Snapshot | undefined> =>
+    readSnapshot(environment, row, skipArtifacts).catch((error: ProtocolError) =>
+      error.code === "TASK_NOT_FOUND" ? undefined : Promise.reject(error),
+    );
+  while (rows.length > 0) yield* await Promise.all(rows.splice(0, READ_AT_ONCE).map(read));
 }
 
 export function pageToken({ statusAt, id }: Position): string {
