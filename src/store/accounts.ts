@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import type { TaskState } from "../protocol/types.ts";
-import type { Queue } from "./leases.ts";
+import { type Queue, unstarted } from "./leases.ts";
 import { Queries } from "./queries.ts";
 
 const LIVE_STATES: readonly TaskState[] = [
@@ -28,19 +28,12 @@ export class AccountQueries extends Queries {
   }
 
   /** Whose the tasks are that have been accepted and not started. */
-  waitingTasks({ agent, revision }: Queue): Promise<{ owner: string; count: number }[]> {
+  waitingTasks(queue: Queue): Promise<{ owner: string; count: number }[]> {
     // Grouped apart, or the planner would walk an index of all tasks for the sake of its order.
     return this.db
       .with(
         (cte) => cte("waiting").materialized(),
-        (db) =>
-          db
-            .selectFrom("tasks")
-            .select("owner")
-            .where("agent", "=", agent)
-            .where("revision", "=", revision)
-            .where("dueAt", "<=", this.adapter.now())
-            .where("state", "=", sql.lit("TASK_STATE_SUBMITTED")),
+        () => unstarted(this.adapter, queue).select("owner"),
       )
       .selectFrom("waiting")
       .select(["owner", sql<number>`count(*)`.as("count")])

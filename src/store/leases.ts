@@ -1,4 +1,5 @@
 import { type RawBuilder, type SelectQueryBuilder, sql } from "kysely";
+import type { Adapter } from "./adapter.ts";
 import { Queries } from "./queries.ts";
 import type { Tables, TaskRow } from "./rows.ts";
 
@@ -18,6 +19,19 @@ export interface Claim extends Queue {
   onlyUnheld?: boolean;
   /** Ranges of owners whose tasks are passed over. */
   except?: readonly (readonly [from: string, before: string])[];
+}
+
+/** Tasks that have been accepted, and wait for a node. */
+export function unstarted(
+  adapter: Adapter,
+  { agent, revision }: Queue,
+): SelectQueryBuilder<Tables, "tasks", object> {
+  return adapter.db
+    .selectFrom("tasks")
+    .where("agent", "=", agent)
+    .where("revision", "=", revision)
+    .where("dueAt", "<=", adapter.now())
+    .where("state", "=", sql.lit("TASK_STATE_SUBMITTED"));
 }
 
 export class LeaseQueries extends Queries {
@@ -93,10 +107,8 @@ export class LeaseQueries extends Queries {
 
   /** How many accepted tasks have not started. */
   async backlog(queue: Queue): Promise<number> {
-    const { count } = await this.#live(queue)
+    const { count } = await unstarted(this.adapter, queue)
       .select(sql<number>`count(*)`.as("count"))
-      .where("dueAt", "<=", this.adapter.now())
-      .where("state", "=", sql.lit("TASK_STATE_SUBMITTED"))
       .executeTakeFirstOrThrow();
     return count;
   }

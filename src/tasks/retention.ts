@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { Expiry } from "../store/retention.ts";
 import type { Position } from "../store/tasks.ts";
 import type { Core } from "./core.ts";
@@ -64,7 +65,7 @@ export class Retention {
       while (receipts.length > 0) {
         await store.retention.markReceived(receipts.slice(0, RECEIPTS_AT_ONCE), clock.now());
         receipts.splice(0, RECEIPTS_AT_ONCE);
-        await new Promise((resolve) => setImmediate(resolve));
+        await setImmediate();
       }
     } catch (error) {
       this.#receipts = [...new Set([...receipts, ...this.#receipts])];

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { Queries } from "../queries.ts";
 import type { Shelf } from "./shelf.ts";
 
@@ -39,7 +40,7 @@ export class DatabaseShelf extends Queries implements Shelf {
       .where("blobId", "=", blobId)
       .where("place", "in", some);
     while ((await removal.executeTakeFirst()).numDeletedRows > 0) {
-      await new Promise((resolve) => setImmediate(resolve));
+      await setImmediate();
     }
   }
 }

@@ -13,7 +13,7 @@ const WATCH_MS: number = 1500;
 const WATCH_EVERY_MS: number = 50;
 
 /** A whole PostgreSQL store inside one transaction, to be copied out or filled. */
-export class PostgresArchive {
+class PostgresArchive {
   readonly name: string;
   readonly format: number;
   readonly #client: pg.Client;

@@ -8,7 +8,7 @@ import { checkFormat } from "./migrations.ts";
 const IMPORT_CACHE_KIB: number = 64 * 1024;
 
 /** A whole SQLite store inside one transaction, to be copied out or filled. */
-export class SqliteArchive {
+class SqliteArchive {
   readonly name: string;
   readonly format: number;
   readonly #db: Database;

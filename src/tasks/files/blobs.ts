@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import type { Shelf } from "../../store/blobs/shelf.ts";
 import type { BlobRow } from "../../store/rows.ts";
@@ -57,7 +58,7 @@ export class Blobs {
       blob.size += piece.length;
       place++;
       // SQLite answers at once, and other requests need their turn.
-      await new Promise((resolve) => setImmediate(resolve));
+      await setImmediate();
     }
 
     const finished = { size: blob.size, sha256: hash.digest("hex"), checkAt: checkAt() };
