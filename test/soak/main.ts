@@ -5,11 +5,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import ms from "ms";
 import { spawnNginx } from "../support/nginx.ts";
 import { program } from "../support/programs.ts";
 import { Load } from "./load.ts";
+import { STORES } from "./stores.ts";
 import { trends } from "./verdict.ts";
 
 const SAMPLE_MS = 5000;
@@ -23,11 +24,17 @@ function atLeast(least, read) {
   };
 }
 
-const { duration, rate, silence } = new Command("npm run soak --")
+const {
+  duration,
+  rate,
+  silence,
+  store: kind,
+} = new Command("npm run soak --")
   .description("Keeps a server under steady load through nginx, and checks that nothing builds up")
   .option("--duration <time>", "how long the load lasts", atLeast("1m", ms), ms("10m"))
   .option("--rate <number>", "tasks a second, and as many subscribers", atLeast("1", Number), 4)
   .option("--silence <time>", "the server's limits.silenceMs", atLeast("1s", ms), ms("10s"))
+  .addOption(new Option("--store <kind>").choices(Object.keys(STORES)).default("sqlite"))
   .parse()
   .opts();
 
@@ -39,20 +46,29 @@ process.on("exit", () => {
   for (const child of children) child.kill("SIGKILL");
   rmSync(folder, { recursive: true, force: true });
 });
-for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => process.exit(1));
+const store = await STORES[kind](folder);
+const end = (code) => store.stop().finally(() => process.exit(code));
+for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => end(1));
+process.on("uncaughtException", (error) => {
+  console.error(error);
+  end(1);
+});
 
-const node = fork(
-  fileURLToPath(new URL("node.mjs", import.meta.url)),
-  [join(folder, "tasks.db"), silence],
-  { execArgv: ["--expose-gc", "--max-old-space-size=256"] },
-);
+const node = fork(fileURLToPath(new URL("node.mjs", import.meta.url)), [store.url, silence], {
+  execArgv: ["--expose-gc", "--max-old-space-size=256"],
+});
 children.push(node);
 node.on("exit", (code, signal) => {
   console.log(`FAILED: the server exited with ${code ?? signal}`);
-  process.exit(1);
+  end(1);
 });
 const [{ url, operatorToken }] = await once(node, "message");
-const sample = async () => node.send("sample") && (await once(node, "message"))[0];
+
+async function sample() {
+  node.send("sample");
+  const [[held], stored] = await Promise.all([once(node, "message"), store.sample()]);
+  return { ...held, ...stored, sockets: held.sockets - (stored.connections ?? 0) };
+}
 
 // nginx would otherwise hang up on those who never read, and hide whether the server does.
 const proxy = await spawnNginx(nginx, folder, url, "proxy_http_version 1.1; send_timeout 1d;");
@@ -76,7 +92,10 @@ while ((load.unannounced > 0 || last.sockets > 0) && Date.now() < giveUpAt) {
 const gauges = trends(samples);
 console.log(load.counts, `in ${ms(duration)}; the store is ${Math.round(last.file / 2 ** 20)} MiB`);
 for (const { name, early, late, peak } of gauges) {
-  console.log(name.padEnd(8), `${early.toFixed(1)} -> ${late.toFixed(1)}, peak ${peak.toFixed(1)}`);
+  console.log(
+    name.padEnd(12),
+    `${early.toFixed(1)} -> ${late.toFixed(1)}, peak ${peak.toFixed(1)}`,
+  );
 }
 const faults = [
   ...gauges.filter(({ isFlat }) => !isFlat).map(({ name }) => `${name} grew`),
@@ -85,4 +104,4 @@ const faults = [
   last.sockets > 0 && `${last.sockets} sockets are still open`,
 ].filter(Boolean);
 console.log(faults.length > 0 ? `FAILED: ${faults.join("; ")}` : "Everything stayed flat");
-process.exit(faults.length > 0 ? 1 : 0);
+await end(faults.length > 0 ? 1 : 0);

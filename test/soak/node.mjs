@@ -1,10 +1,9 @@
 /** The server under a soak. It answers each message from its parent with what it is holding. */
 
-import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { defineAgent, serve } from "longhaul";
 
-const [path, silenceMs] = process.argv.slice(2);
+const [store, silenceMs] = process.argv.slice(2);
 
 const agent = defineAgent({
   name: "soak",
@@ -27,7 +26,8 @@ const agent = defineAgent({
 const { url, operatorToken } = await serve({
   agents: [agent],
   port: 0,
-  store: `sqlite:${path}`,
+  store,
+  secret: "a secret for the soak",
   log: "error",
   limits: { silenceMs: Number(silenceMs) },
   webhooks: { allow: ["127.0.0.1"], retry: { delay: 100 } },
@@ -42,8 +42,6 @@ process.on("message", () => {
     heap: heapUsed + external,
     rss,
     sockets: resources.filter((name) => name === "TCPSocketWrap").length,
-    wal: statSync(`${path}-wal`).size,
-    file: statSync(path).size,
   });
 });
 process.send({ url, operatorToken });

@@ -6,6 +6,9 @@ const GAUGES = {
   rss: { unit: MiB, slack: 48 },
   sockets: { unit: 1, slack: 20 },
   wal: { unit: MiB, slack: 16 },
+  connections: { unit: 1, slack: 8 },
+  // In seconds. While one is open, PostgreSQL cannot reuse the room of any row that has changed.
+  transaction: { unit: 1, slack: 5 },
 };
 
 function median(samples, name) {
@@ -15,7 +18,8 @@ function median(samples, name) {
 /** Each gauge's median early and late, and its peak, in MiB or as a count. */
 export function trends(samples) {
   const quarter = samples.length >> 2;
-  return Object.entries(GAUGES).map(([name, { unit, slack }]) => {
+  const gauges = Object.entries(GAUGES).filter(([name]) => name in samples[0]);
+  return gauges.map(([name, { unit, slack }]) => {
     const early = median(samples.slice(quarter, 2 * quarter), name) / unit;
     const late = median(samples.slice(-quarter), name) / unit;
     const peak = Math.max(...samples.map((sample) => sample[name])) / unit;
