@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { parseJson } from "../../src/protocol/json.ts";
-import { readSend } from "../../src/protocol/legacy/requests.ts";
 import { BINDINGS } from "../auth/bindings.ts";
 import { range, state } from "../server/scene.ts";
 import { startServer } from "../support/server.ts";
@@ -45,27 +44,45 @@ test("a table of 100,000 rows is taken, as a list or by id, and 500,000 keys are
   expect(await response.text()).toContain("120000 keys (limits.jsonKeys)");
 });
 
-const HTTP_ONLY = Object.entries(BINDINGS).filter(([name]) => name !== "gRPC");
+test("a request may hold 1,000,000 values, and no more", async () => {
+  const { wire } = await startServer(() => {});
+  const request = { message: userMessage([{ data: "DATA" }]), configuration: { historyLength: 0 } };
+  const send = async (values) => {
+    // The rest of the request is nine.
+    const body = JSON.stringify(request).replace('"DATA"', `[0${",0".repeat(values - 10)}]`);
+    return (await wire.http("POST", "/message:send", body)).text();
+  };
 
-test.each(HTTP_ONLY)("%s bounds the keys of data and of metadata", async (_, binding) => {
-  const { server, wire } = await startServer(() => {}, { grpcPort: 0, limits: { jsonKeys: 100 } });
-  const call = binding(server);
-  const places = [
-    (keys) => ({ message: userMessage([{ data: { list: [keys, keys] } }]) }),
-    (keys) => ({ message: userMessage([{ text: "go", metadata: keys }]) }),
-    (metadata) => ({ message: userMessage("go", { metadata }) }),
-    (metadata) => ({ message: userMessage("go"), metadata }),
-  ];
-
-  for (const place of places) {
-    const send = (keys) => call({}, "SendMessage", place(keys));
-    for (const count of [101, 2000])
-      expect((await send(keyed(count))).text).toContain("100 keys (limits.jsonKeys)");
-    expect((await send(keyed(1, "x".repeat(16_000)))).text).toContain("16000 characters");
-    expect((await send({ ...keyed(80), ["x".repeat(16_000)]: 0 })).refusal).toBeUndefined();
-  }
-  expect((await wire.list()).totalSize).toBe(places.length);
+  for (const values of [1_000_001, 5_000_000])
+    expect(await send(values)).toContain("1000000 values (limits.jsonValues)");
+  expect(await send(1_000_000)).toContain("TASK_STATE_COMPLETED");
 });
+
+test.each(Object.entries(BINDINGS))(
+  "%s bounds the keys of data and of metadata",
+  async (_, binding) => {
+    const { server, wire } = await startServer(() => {}, {
+      grpcPort: 0,
+      limits: { jsonKeys: 100 },
+    });
+    const call = binding(server);
+    const places = [
+      (keys) => ({ message: userMessage([{ data: { list: [keys, keys] } }]) }),
+      (keys) => ({ message: userMessage([{ text: "go", metadata: keys }]) }),
+      (metadata) => ({ message: userMessage("go", { metadata }) }),
+      (metadata) => ({ message: userMessage("go"), metadata }),
+    ];
+
+    for (const place of places) {
+      const send = (keys) => call({}, "SendMessage", place(keys));
+      for (const count of [101, 2000])
+        expect((await send(keyed(count))).text).toContain("100 keys (limits.jsonKeys)");
+      expect((await send(keyed(1, "x".repeat(16_000)))).text).toContain("16000 characters");
+      expect((await send({ ...keyed(80), ["x".repeat(16_000)]: 0 })).refusal).toBeUndefined();
+    }
+    expect((await wire.list()).totalSize).toBe(places.length);
+  },
+);
 
 test("H1, H3: a large send is a repeat in any order of its keys, and new if any value differs", async () => {
   const { wire } = await startServer(() => {});
@@ -79,9 +96,13 @@ test("H1, H3: a large send is a repeat in any order of its keys, and new if any 
     expect(await send({ ...data, ...change })).not.toBe(first);
 });
 
-test("the parts of a 0.3 send are not translated if there are too many", () => {
-  const read = (count) =>
-    readSend({ message: { parts: Array(count).fill({ kind: "odd" }) } }, "schema", 2);
-  expect(() => read(2)).toThrow("parts[0].kind");
-  expect(read(3).message.parts).toHaveLength(3);
+test("the parts of a 0.3 send are counted before any is read", async () => {
+  const { wire } = await startServer(() => {}, { limits: { messageParts: 2 } });
+  const legacy = wire.with({ "a2a-version": "0.3" });
+  const send = async (count) => {
+    const message = userMessage(Array(count).fill({ kind: "odd" }));
+    return (await legacy.call("message/send", { message })).text();
+  };
+  expect(await send(2)).toContain("parts[0].kind");
+  expect(await send(3)).toContain("limit of 2 parts");
 });
