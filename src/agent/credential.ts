@@ -111,14 +111,19 @@ export class Keyring {
     return { message };
   }
 
-  /** An error quotes a secret as it was sent: in a URL, a form or JSON. */
   #hide(secret: string): void {
-    const form = new URLSearchParams({ "": secret });
-    this.#texts
-      .add(JSON.stringify(secret).slice(1, -1))
-      // Read back from the form, it has no lone surrogate, on which this would throw.
-      .add(encodeURIComponent(form.get("") as string))
-      .add(form.toString().slice("=".length))
-      .add(secret);
+    for (const text of spellingsOf(secret)) this.#texts.add(text);
   }
+}
+
+/** A secret is quoted as it was sent: in JSON, a URL, a form, or as it is. */
+export function spellingsOf(secret: string): string[] {
+  const form = new URLSearchParams({ "": secret });
+  return [
+    JSON.stringify(secret).slice(1, -1),
+    // Read back from the form, it has no lone surrogate, on which this would throw.
+    encodeURIComponent(form.get("") as string),
+    form.toString().slice("=".length),
+    secret,
+  ];
 }

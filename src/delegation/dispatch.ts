@@ -4,15 +4,18 @@ import type { RemoteAgent } from "../client/agent.ts";
 import { ClientError, hasCode } from "../client/errors.ts";
 import type { Handle } from "../client/handle.ts";
 import type { Message } from "../protocol/types.ts";
+import type { Files } from "../tasks/files/files.ts";
 import { derivedId } from "../tasks/ids.ts";
+import type { Patience } from "../tasks/patience.ts";
 import type { Journal } from "./journal.ts";
+import { withFilesInside } from "./outgoing.ts";
 import { isBroken } from "./setbacks.ts";
-import type { Transcript } from "./transcript.ts";
 
 export interface Dispatch {
   agent: RemoteAgent;
   journal: Journal;
-  transcript: Transcript;
+  files: Files;
+  patience: Patience;
   message: Message;
   signal: AbortSignal;
   headers: Record<string, string>;
@@ -20,13 +23,13 @@ export interface Dispatch {
 
 /** A handle on what the agent made of the message. If this throws, the journal says whether it may have it. */
 export async function dispatch(job: Dispatch): Promise<Handle> {
-  const { agent, journal, transcript, message, signal } = job;
+  const { agent, journal, message, signal } = job;
   const isInDoubt = journal.progress.phase === "sending";
   const contextId = contextFor(job);
   if (isInDoubt && !agent.abilities.deduplicates) return search(job, contextId);
 
   if (!isInDoubt) requireSkill(agent, journal.intent.skill);
-  const parts = await transcript.outgoing(message.parts);
+  const parts = await withFilesInside(job.files, message.parts, job.patience);
   signal.throwIfAborted();
   await journal.record({ phase: "sending", deduplicates: agent.abilities.deduplicates });
 

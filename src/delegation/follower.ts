@@ -12,15 +12,18 @@ import type { Handler, Past } from "../tasks/handler.ts";
 import { type Lease, stopped, type Tenant } from "../tasks/lease.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
 import { about, traceHeaders } from "../tasks/tracing.ts";
+import { Authorizations } from "./authorizations.ts";
 import { dispatch } from "./dispatch.ts";
 import type { Family } from "./family.ts";
 import { MIRRORS, type Stop } from "./hop.ts";
 import { Journal } from "./journal.ts";
+import { Mask } from "./mask.ts";
 import { stopFor } from "./orphans.ts";
 import { Outlet } from "./outlet.ts";
 import { type Kit, Pursuit, type Rest } from "./pursuit.ts";
 import { Reporter } from "./reporter.ts";
-import { respondTo } from "./setbacks.ts";
+import type { Sent } from "./sent.ts";
+import { problemOf, respondTo } from "./setbacks.ts";
 import { Transcript } from "./transcript.ts";
 
 /** Runs mirrors. They have slots of their own, or a wide fan-out could starve the very tasks it waits for. */
@@ -45,7 +48,7 @@ class Follower implements Tenant {
   readonly #family: Family;
   readonly #kit: Kit;
   readonly #message: Message;
-  readonly #patience: Patience;
+  #sent: Sent | undefined;
   #eviction: LonghaulError | undefined;
   /** Cuts short what the follower is doing, so that it looks again at what it should do. */
   #spell: AbortController | undefined;
@@ -56,12 +59,14 @@ class Follower implements Tenant {
     const { core } = family;
     this.#family = family;
     this.#message = past.input;
-    this.#patience = { clock: core.clock, stopped: () => this.#eviction };
+    const patience: Patience = { clock: core.clock, stopped: () => this.#eviction };
 
     const journal = new Journal(lease, past.checkpoints, core.clock.now());
-    const reporter = new Reporter(family, lease, journal, this.#patience);
+    const reporter = new Reporter(family, lease, journal, patience);
     const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
-    const transcript = new Transcript(core, outlet.task, this.#patience, family.remotes);
+    const authorizations = new Authorizations(core, lease.task.parentId as string);
+    const mask = new Mask(() => authorizations.secrets.concat(this.#sent?.secrets ?? []));
+    const transcript = new Transcript(core, outlet.task, patience, mask);
     const extensions = journal.intent.request?.extensions?.join();
     this.#kit = {
       core,
@@ -70,6 +75,9 @@ class Follower implements Tenant {
       reporter,
       outlet,
       transcript,
+      mask,
+      authorizations,
+      patience,
       turns: family.turns,
       headers: { ...traceHeaders(lease.task), ...(extensions && { "a2a-extensions": extensions }) },
     };
@@ -154,7 +162,7 @@ class Follower implements Tenant {
   }
 
   async #checkForStop(): Promise<void> {
-    const { core, lease, journal } = this.#kit;
+    const { core, lease, journal, patience } = this.#kit;
     const { stop: known, phase, pause, endsAt } = journal.progress;
     if (known) return;
 
@@ -163,10 +171,10 @@ class Follower implements Tenant {
       // It may have ended before this mirror existed to be told.
       const parent = await patiently(
         () => core.store.tasks.get(lease.task.parentId as string),
-        this.#patience,
+        patience,
       );
       if (!parent || parent.dueAt === null)
-        stop = await patiently(() => stopFor(core, parent), this.#patience);
+        stop = await patiently(() => stopFor(core, parent), patience);
     }
     if (!stop && (!pause || pause.isAnswered) && endsAt <= core.clock.now()) {
       const reason = `It had not finished after ${describeDuration(journal.intent.timeout)}`;
@@ -176,17 +184,21 @@ class Follower implements Tenant {
   }
 
   async #advance(signal: AbortSignal): Promise<Rest> {
-    const { lease, journal, reporter } = this.#kit;
+    const { lease, journal, reporter, authorizations } = this.#kit;
     const { phase, stop, pause } = journal.progress;
     if (stop && phase === "unsent") {
       await reporter.conclude({ verdict: stop.verdict, reason: stop.reason, isCertain: true });
       return undefined;
     }
 
-    const agent = await abortable(
-      this.#family.remotes.connect(journal.intent.target, lease.task),
-      signal,
-    );
+    await authorizations.read(journal.sealed);
+    // Its stop is on the way.
+    if (authorizations.areGone && !stop)
+      throw new LonghaulError("TASK_ENDED", "Its parent has ended");
+
+    const connection = this.#family.remotes.connect(journal.intent.target, lease.task);
+    this.#sent = connection.sent;
+    const agent = await abortable(connection.agent, signal);
     const pursuit = new Pursuit(this.#kit, agent, signal);
     if (phase === "accepted")
       return stop ? pursuit.cancel(stop) : pause ? pursuit.attend(pause) : pursuit.follow();
@@ -199,12 +211,13 @@ class Follower implements Tenant {
   }
 
   async #send(agent: RemoteAgent, signal: AbortSignal): Promise<Handle> {
-    const { journal, reporter, transcript, outlet, headers } = this.#kit;
+    const { core, journal, reporter, transcript, outlet, headers, patience } = this.#kit;
     this.#isSending = true;
     const handle = await dispatch({
       agent,
       journal,
-      transcript,
+      files: core.files,
+      patience,
       message: this.#message,
       signal,
       headers,
@@ -235,9 +248,9 @@ class Follower implements Tenant {
   }
 
   async #setBack(error: unknown): Promise<Rest> {
-    const { core, lease, journal, reporter } = this.#kit;
+    const { core, lease, journal, reporter, mask } = this.#kit;
     const { stop, setbacks, phase } = journal.progress;
-    const problem = error instanceof LonghaulError ? error.message : "An internal error";
+    const problem = mask.text(problemOf(error));
     const fields = { ...about(lease.task), remote: journal.intent.label, problem };
     if (error instanceof LonghaulError)
       core.log.warn(fields, "a delegated agent could not be followed");

@@ -88,8 +88,13 @@ export interface Answer {
   kind: "answer";
   /** The number of the report that it answers. */
   report: number;
-  /** A secret is read from the parent's vault, by its name. */
-  content: { message: Message } | { secret: string; form: "credential" | "message" };
+  content: { message: Message } | Sealed;
+}
+
+/** An answer that is read from the parent's vault, by its name. */
+export interface Sealed {
+  secret: string;
+  form: "credential" | "message";
 }
 
 export interface Stop {

@@ -11,6 +11,7 @@ import {
   REMOTE_KEY,
   type RemoteInfo,
   type Report,
+  type Sealed,
   type Stop,
 } from "./hop.ts";
 
@@ -55,6 +56,8 @@ export class Journal {
   /** The latest instructions from the parent. */
   answer: Answer | undefined;
   stop: Stop | undefined;
+  /** The answers so far that are kept in the parent's vault. */
+  readonly sealed: Sealed[] = [];
   /** An instruction has come since this was last cleared. */
   hasNews: boolean = false;
   readonly #lease: Lease;
@@ -101,8 +104,12 @@ export class Journal {
       (entry) => entry.kind === "answer" || entry.kind === "stop",
     );
     for (const instruction of instructions) {
-      if (instruction.kind === "answer") this.answer = instruction;
-      else this.stop ??= instruction;
+      if (instruction.kind === "stop") {
+        this.stop ??= instruction;
+        continue;
+      }
+      this.answer = instruction;
+      if ("secret" in instruction.content) this.sealed.push(instruction.content);
     }
     this.hasNews ||= instructions.length > 0;
     return instructions.length > 0;

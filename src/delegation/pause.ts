@@ -6,12 +6,13 @@ import type { Handle } from "../client/handle.ts";
 import { QUESTION_KEY, questionOf } from "../protocol/extensions.ts";
 import { textOf } from "../protocol/message.ts";
 import type { Message, Part, TaskStatus } from "../protocol/types.ts";
-import { secretPlace } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
 import { derivedId } from "../tasks/ids.ts";
 import type { LeasedTask } from "../tasks/lease.ts";
+import type { Patience } from "../tasks/patience.ts";
+import type { Authorizations } from "./authorizations.ts";
 import type { Answer, Intent, Pause } from "./hop.ts";
-import type { Transcript } from "./transcript.ts";
+import { withFilesInside } from "./outgoing.ts";
 
 /** The parent waits this much longer than the child does, so that the child's own timeout decides. */
 const GRACE_MS: number = 30_000;
@@ -68,7 +69,8 @@ export function nextLook(
 export interface Delivery {
   core: Core;
   mirror: LeasedTask;
-  transcript: Transcript;
+  patience: Patience;
+  authorizations: Authorizations;
   handle: Handle;
   signal: AbortSignal;
 }
@@ -78,13 +80,13 @@ export async function deliverAnswer(
   delivery: Delivery,
   { report, content }: Answer,
 ): Promise<string | undefined> {
-  const { core, mirror, transcript, handle, signal } = delivery;
+  const { core, mirror, patience, authorizations, handle, signal } = delivery;
   const messageId = derivedId(mirror.id, `answer ${report}`);
   if (handle.task?.history?.some((message) => message.messageId === messageId)) return undefined;
 
   const reply = async ({ parts, metadata: given, extensions }: Message): Promise<void> => {
     const { [QUESTION_KEY]: _, ...metadata } = given ?? {};
-    await handle.reply(await transcript.outgoing(parts), {
+    await handle.reply(await withFilesInside(core.files, parts, patience), {
       messageId,
       metadata,
       extensions,
@@ -95,7 +97,7 @@ export async function deliverAnswer(
   try {
     if ("message" in content) await reply(content.message);
     else {
-      const secret = await readSecret(core, mirror.parentId as string, content.secret);
+      const secret = authorizations.reveal(content.secret);
       await (content.form === "credential"
         ? handle.authorize(secret, { signal })
         : reply(JSON.parse(secret)));
@@ -119,12 +121,6 @@ export async function deliverAnswer(
       ? error.message
       : "the agent did not take it this way; do as it asks";
   }
-}
-
-async function readSecret({ store, vault }: Core, taskId: string, name: string): Promise<string> {
-  const row = (await store.log.secrets(taskId)).find((secret) => secret.name === name);
-  if (!row) throw new Error("The parent has ended, and its secrets with it");
-  return vault.unseal(secretPlace(taskId, name), row.sealed);
 }
 
 function expiryOf(message: Message | undefined): number | undefined {

@@ -6,14 +6,24 @@ import { bodyOf } from "../client/mirror.ts";
 import { limitOf } from "../protocol/lineage.ts";
 import { textOf } from "../protocol/message.ts";
 import { isInterrupted, isTerminal } from "../protocol/states.ts";
-import type { Metadata, Task, TaskEvent, TaskStatus } from "../protocol/types.ts";
+import type {
+  Metadata,
+  Task,
+  TaskArtifactUpdateEvent,
+  TaskEvent,
+  TaskStatus,
+} from "../protocol/types.ts";
 import { usageOf } from "../protocol/usage.ts";
 import type { Core } from "../tasks/core.ts";
 import type { DraftEvent } from "../tasks/events.ts";
 import type { Lease } from "../tasks/lease.ts";
 import { exceeds } from "../tasks/limits.ts";
+import type { Patience } from "../tasks/patience.ts";
+import type { Authorizations } from "./authorizations.ts";
+import { Chunks } from "./chunks.ts";
 import type { Stop } from "./hop.ts";
 import type { Journal, Progress } from "./journal.ts";
+import type { Mask } from "./mask.ts";
 import type { Outlet } from "./outlet.ts";
 import { deliverAnswer, nextLook, pauseOf, signatureOf } from "./pause.ts";
 import type { Reporter } from "./reporter.ts";
@@ -27,6 +37,9 @@ export interface Kit {
   reporter: Reporter;
   outlet: Outlet;
   transcript: Transcript;
+  mask: Mask;
+  authorizations: Authorizations;
+  patience: Patience;
   turns: Turns;
   /** Carry on the trace, and the caller's extensions. */
   headers: Record<string, string>;
@@ -82,12 +95,12 @@ export class Pursuit {
   async #read(handle: Handle, signal: AbortSignal): Promise<Rest> {
     const { core, journal, outlet, transcript } = this.#kit;
     const source = this.#source;
+    const chunks = new Chunks(this.#kit.mask);
 
     for await (const { event } of handle.updates({ signal, untilEnd: true })) {
       if (!event) continue;
       if ("artifactUpdate" in event) {
-        const update = outlet.news(await transcript.copied(source, event.artifactUpdate));
-        if (update) await outlet.write(transcript.artifact(update));
+        await this.#copy(chunks.pass(event.artifactUpdate), source);
         continue;
       }
 
@@ -101,7 +114,10 @@ export class Pursuit {
       if ("statusUpdate" in event) journal.progress.answered = undefined;
 
       const status = { ...said, message: await transcript.message(source, said.message) };
-      if (isTerminal(status.state) || isInterrupted(status.state)) await outlet.flush();
+      if (isTerminal(status.state) || isInterrupted(status.state)) {
+        await this.#copy(chunks.rest(), source);
+        await outlet.flush();
+      }
       if (isTerminal(status.state)) return this.#conclude(status, handle.task as Task);
       if (isInterrupted(status.state))
         return this.#pause(status, { ...(handle.task as Task), status: said });
@@ -122,9 +138,17 @@ export class Pursuit {
     throw new ClientError("INVALID_RESPONSE", "The agent's task ended without a final state");
   }
 
+  async #copy(updates: readonly TaskArtifactUpdateEvent[], source: Source): Promise<void> {
+    const { outlet, transcript } = this.#kit;
+    for (const update of updates) {
+      const news = outlet.news(await transcript.copied(source, update));
+      if (news) await outlet.write(transcript.artifact(news));
+    }
+  }
+
   /** Passes on the parent's answer if there is one, and otherwise sees whether the child still waits. */
   async attend(pause: NonNullable<Progress["pause"]>): Promise<Rest> {
-    const { core, lease, journal, reporter, transcript } = this.#kit;
+    const { core, lease, journal, reporter, transcript, mask } = this.#kit;
     const answer = pause.isAnswered ? journal.answer : undefined;
     const handle = await this.#attach();
     const task = handle.task as Task;
@@ -132,14 +156,14 @@ export class Pursuit {
     if (isStillAsking && !answer)
       return nextLook(task.status, journal.intent, pause.since, core.clock.now());
 
-    const delivery = { core, mirror: lease.task, transcript, handle, signal: this.#signal };
+    const delivery = { ...this.#kit, mirror: lease.task, handle, signal: this.#signal };
     const refusal = answer && isStillAsking ? await deliverAnswer(delivery, answer) : undefined;
     const endsAt = journal.progress.endsAt + (answer ? 0 : core.clock.now() - pause.since);
     const resumed: Partial<Progress> = { pause: undefined, endsAt, setbacks: 0 };
 
     if (refusal !== undefined) {
       const message = await transcript.message(this.#source, task.status.message);
-      return this.#pause({ ...task.status, message }, task, { endsAt }, refusal);
+      return this.#pause({ ...task.status, message }, task, { endsAt }, mask.text(refusal));
     }
     const working = (): DraftEvent[] => [reporter.standing({ state: "TASK_STATE_WORKING" })];
     if (answer)
@@ -165,8 +189,8 @@ export class Pursuit {
         });
       if (!isTerminal(task.status.state)) throw new ClientError("TIMEOUT", "It is still running");
 
-      // Nothing more is copied from a child that has sent nonsense.
-      if (verdict !== "failed") await this.#copyTheRest();
+      // Nothing more is copied from a child that has sent nonsense, or whose words cannot be masked.
+      if (verdict !== "failed" && !this.#kit.authorizations.areGone) await this.#copyTheRest();
       if (this.#kit.journal.progress.closing) return undefined;
     } catch (error) {
       if (!hasCode(error, "TASK_NOT_FOUND")) throw error;

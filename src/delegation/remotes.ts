@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { AgentError } from "../agent/errors.ts";
 import { readAddress, shown } from "../client/address.ts";
 import type { RemoteAgent } from "../client/agent.ts";
@@ -5,11 +6,12 @@ import { connect } from "../client/connect.ts";
 import type { ClientOptions, Credentials } from "../client/options.ts";
 import type { AgentCard } from "../protocol/card.ts";
 import { LonghaulError } from "../protocol/errors.ts";
-import { withoutTokens } from "../protocol/masking.ts";
 import type { NewTask } from "../store/rows.ts";
 import type { Caller } from "../tasks/caller.ts";
 import type { Environment } from "../tasks/core.ts";
 import type { Intent } from "./hop.ts";
+import { Mask } from "./mask.ts";
+import { Sent } from "./sent.ts";
 
 /** An agent that tasks can delegate to by name. */
 export interface RemoteOptions
@@ -40,6 +42,12 @@ export interface Sibling {
   vouch(task: Whose): Credentials;
 }
 
+/** One caller's line to one agent. */
+export interface Connection {
+  agent: Promise<RemoteAgent>;
+  sent: Sent;
+}
+
 type Whose = Pick<NewTask, "owner" | "caller">;
 type Named = Readonly<Record<string, RemoteOptions | Sibling>>;
 
@@ -48,7 +56,6 @@ const GATEWAY: Whose = { owner: "", caller: JSON.stringify({ id: "gateway" }) };
 
 const CARD_LIFETIME_MS: number = 60_000;
 const MAX_CONNECTIONS: number = 1000;
-const REMEMBERED_TOKENS: number = 100;
 const URL_PLACE: string = "remote URL";
 
 /** An address without its secrets. A bare word could be a host, but is far more likely a name. */
@@ -60,10 +67,10 @@ export function addressLabel(to: string): string | undefined {
 export class Remotes {
   readonly #environment: Environment;
   readonly #named: () => Named;
-  /** So that a fan-out reads a card once. Oldest first. */
-  readonly #connections: Map<string, { agent: Promise<RemoteAgent>; until: number }> = new Map();
-  /** What each connection has been called with. */
-  readonly #sent: WeakMap<RemoteAgent, () => unknown[]> = new WeakMap();
+  /** So that a fan-out reads a card once. */
+  readonly #connections: LRUCache<string, Connection & { until: number }> = new LRUCache({
+    max: MAX_CONNECTIONS,
+  });
 
   /** `named` is read when it is needed, since this server's own address is not known at first. */
   constructor(environment: Environment, named: () => Named) {
@@ -96,32 +103,33 @@ export class Remotes {
     this.#connections.clear();
   }
 
+  /** To be stored and served, so without the secrets that it was read with. */
   async card(to: string): Promise<AgentCard> {
-    return (await this.#open(this.#optionsOf(this.target(to)), GATEWAY)).card;
+    const options = this.#optionsOf(this.target(to));
+    const sent = new Sent(options.url);
+    const mask = new Mask(() => sent.secrets);
+    try {
+      return mask.value((await this.#open(options, GATEWAY, sent)).card);
+    } catch (error) {
+      if (error instanceof LonghaulError) error.message = mask.text(error.message);
+      throw error;
+    }
   }
 
-  connect(target: Intent["target"], task: NewTask): Promise<RemoteAgent> {
+  connect(target: Intent["target"], { owner, caller }: Whose): Connection {
     const now = this.#environment.clock.now();
-    for (const [key, { until }] of this.#connections) {
-      if (until > now && this.#connections.size < MAX_CONNECTIONS) break;
-      this.#connections.delete(key);
-    }
-
     const options = this.#optionsOf(target);
-    const { owner, caller } = task;
     const key = JSON.stringify(["name" in target && target.name, options.url, owner, caller]);
     const known = this.#connections.get(key);
-    if (known) return known.agent;
+    if (known && known.until > now) return known;
 
-    const agent = this.#open(options, { owner, caller });
-    this.#connections.set(key, { agent, until: now + CARD_LIFETIME_MS });
-    agent.catch(() => this.#connections.delete(key));
-    return agent;
-  }
-
-  /** For what an agent says, before it is stored or shown to a caller. */
-  mask(agent: RemoteAgent, text: string): string {
-    return withoutTokens(text, this.#sent.get(agent)?.() ?? []);
+    // The agent may still quote what an earlier connection sent.
+    const sent = known?.sent ?? new Sent(options.url);
+    const agent = this.#open(options, { owner, caller }, sent);
+    const connection = { agent, sent, until: now + CARD_LIFETIME_MS };
+    this.#connections.set(key, connection);
+    agent.catch(() => (connection.until = 0));
+    return connection;
   }
 
   #optionsOf(target: Intent["target"]): Named[string] {
@@ -131,30 +139,16 @@ export class Remotes {
     return this.#named()[target.name] as Named[string];
   }
 
-  async #open(remote: Named[string], task: Whose): Promise<RemoteAgent> {
-    const { url, credentials, ...options }: RemoteOptions =
-      "vouch" in remote ? { url: remote.url, credentials: () => remote.vouch(task) } : remote;
-    const caller = JSON.parse(task.caller) as Caller;
+  async #open(remote: Named[string], task: Whose, sent: Sent): Promise<RemoteAgent> {
     const { limits } = this.#environment;
-    const { search, searchParams } = readAddress(url);
-    // The last few: a function may give a new token for each request.
-    let given = typeof credentials === "function" ? [] : [credentials];
-    const sent = (): unknown[] => [
-      ...[search, ...searchParams.values()],
-      ...given.flatMap((each) => (typeof each === "object" ? Object.values(each) : each)),
-    ];
+    const { url, ...options } =
+      // A voucher never reaches the code of the agent that it is for.
+      "vouch" in remote
+        ? { url: remote.url, credentials: () => remote.vouch(task) }
+        : { ...remote, credentials: noted(remote.credentials, task, sent) };
 
-    const agent = await connect(url, {
+    return connect(url, {
       ...options,
-      credentials:
-        typeof credentials === "function"
-          ? async ({ refresh }) => {
-              const next = await credentials({ caller, refresh });
-              if (next && !given.includes(next))
-                given = [next, ...given].slice(0, REMEMBERED_TOKENS);
-              return next;
-            }
-          : credentials,
       // The follower retries, because its count of tries has to outlive the process.
       attempts: 1,
       giveUpAfter: 10_000,
@@ -162,12 +156,17 @@ export class Remotes {
       maxEventBytes: limits.eventBytes,
       // What the child made is recorded in the parent, as a step's result is.
       maxTaskBytes: limits.stepResultBytes,
-    }).catch((error) => {
-      // The client knows its headers for secrets, but not what was in the address.
-      if (error instanceof LonghaulError) error.message = withoutTokens(error.message, sent());
-      throw error;
     });
-    this.#sent.set(agent, sent);
-    return agent;
   }
+}
+
+/** The credentials as the client takes them, each known to `sent` before it is used. */
+function noted(
+  credentials: RemoteOptions["credentials"],
+  task: Whose,
+  sent: Sent,
+): ClientOptions["credentials"] {
+  if (typeof credentials !== "function") return sent.note(credentials);
+  const caller = JSON.parse(task.caller) as Caller;
+  return async ({ refresh }) => sent.note(await credentials({ caller, refresh }));
 }

@@ -2,6 +2,7 @@
 
 import type { Verdict } from "../agent/delegation.ts";
 import { hasCode, isTransient, retryAfterOf } from "../client/errors.ts";
+import { LonghaulError } from "../protocol/errors.ts";
 import type { Intent } from "./hop.ts";
 import type { Progress } from "./journal.ts";
 
@@ -25,6 +26,21 @@ function isNonsense(error: unknown): boolean {
 /** The agent answered, with something that says nothing of what it did. */
 export function isBroken(error: unknown): boolean {
   return isNonsense(error) || hasCode(error, "INTERNAL");
+}
+
+/** The client names its own options in a hint, and the server sets those from its limits. */
+const LIMITS: Readonly<Record<string, string>> = {
+  maxEventBytes: "eventBytes",
+  maxTaskBytes: "stepResultBytes",
+  "limits.eventBytes": "eventBytes",
+  "limits.mirroredBytes": "mirroredBytes",
+};
+
+/** In words for the parent and its caller. */
+export function problemOf(error: unknown): string {
+  if (!(error instanceof LonghaulError)) return "An internal error";
+  const option = error.code === "RESPONSE_TOO_LARGE" && error.hint?.split(" ").at(-1);
+  return option && LIMITS[option] ? `${error.message} (limits.${LIMITS[option]})` : error.message;
 }
 
 export function respondTo(

@@ -1,4 +1,3 @@
-import { buffer } from "node:stream/consumers";
 import type { RemoteAgent } from "../client/agent.ts";
 import { hasCode, isTransient, RemoteError, tooLarge } from "../client/errors.ts";
 import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
@@ -13,30 +12,25 @@ import {
 } from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import type { Patience } from "../tasks/patience.ts";
-import type { Remotes } from "./remotes.ts";
+import type { Mask } from "./mask.ts";
 import { isBroken } from "./setbacks.ts";
 
-/** A message is sent with its files inside it, up to about what a default server takes. */
-const MAX_SENT_FILE_BYTES: number = 20 * 1024 * 1024;
-
-/**
- * Turns what a child says into events of its mirror, and what the mirror holds into something
- * that the child can read. Files from the child's own origin are copied as they are named.
- */
+/** Turns what a child says into events of its mirror. Files on its own origin are copied as they are named. */
 export class Transcript {
   readonly #core: Core;
   readonly #task: TaskRef;
   readonly #patience: Patience;
-  readonly #remotes: Remotes | undefined;
+  readonly #mask: Mask;
   #bytes: number = 0;
 
-  constructor(core: Core, task: TaskRef, patience: Patience, remotes?: Remotes) {
-    this.#remotes = remotes;
+  constructor(core: Core, task: TaskRef, patience: Patience, mask: Mask) {
     this.#core = core;
     this.#task = task;
     this.#patience = patience;
+    this.#mask = mask;
   }
 
+  /** The update has been through `Chunks`, which masks it. */
   async copied(source: Source, update: TaskArtifactUpdateEvent): Promise<TaskArtifactUpdateEvent> {
     const parts = await this.#copy(source, update.artifact.parts);
     return parts === update.artifact.parts
@@ -56,40 +50,8 @@ export class Transcript {
 
   async message(source: Source, message: Message | undefined): Promise<Message | undefined> {
     if (!message) return undefined;
-    const parts = message.parts.map((part) => {
-      const text = part.text && this.#remotes?.mask(source.agent, part.text);
-      return text ? { ...part, text } : part;
-    });
-    return { ...message, parts: await this.#copy(source, parts) };
-  }
-
-  /** Most agents cannot reach this server, so stored files go inside the message where they fit. */
-  async outgoing(parts: readonly Part[]): Promise<Part[]> {
-    const { links, blobs } = this.#core.files;
-    const sent: Part[] = [];
-    let room = MAX_SENT_FILE_BYTES;
-
-    for (const part of parts) {
-      const url = part.url && links.present(part.url);
-      const link = links.read(url);
-      const blob = link && (await blobs.find(link.blobId, this.#patience));
-      if (!blob || blob.size > room) {
-        sent.push({ ...part, url });
-        continue;
-      }
-
-      room -= blob.size;
-      const { [FILE_KEY]: _, ...metadata } = part.metadata ?? {};
-      const raw = (await buffer(blobs.read(blob, this.#patience))).toString("base64");
-      const { filename, mediaType } = part;
-      sent.push({
-        raw,
-        filename,
-        mediaType,
-        metadata: Object.keys(metadata).length > 0 ? metadata : undefined,
-      });
-    }
-    return sent;
+    const { parts, ...rest } = message;
+    return { ...this.#mask.value(rest), parts: await this.#copy(source, this.#mask.parts(parts)) };
   }
 
   async #copy(source: Source, parts: Part[]): Promise<Part[]> {
@@ -114,14 +76,15 @@ export class Transcript {
 
     try {
       const download = await agent.download(part, { taskId, signal });
-      return { ...part, url: undefined, bytes: this.#measured(download) };
+      return { ...part, url: undefined, bytes: this.#mask.bytes(this.#measured(download)) };
     } catch (error) {
       // Any other address is the child's choice, and this server does not go where it is sent.
       const isElsewhere =
         hasCode(error, "UNTRUSTED_ORIGIN") || /^(?!https?:)[a-z][a-z\d+.-]*:/i.test(`${part.url}`);
       // A link that the child itself will not serve is still what it said.
       const isRefused = error instanceof RemoteError && !isTransient(error) && !isBroken(error);
-      if ((isElsewhere || isRefused) && !files.links.read(part.url)?.isExpired) return part;
+      if ((isElsewhere || isRefused) && !files.links.read(part.url)?.isExpired)
+        return { ...part, url: this.#mask.text(part.url as string) };
       throw error;
     }
   }
@@ -134,7 +97,7 @@ export class Transcript {
   }
 
   #counted(event: DraftEvent): DraftEvent {
-    this.#count(event.json.length);
+    this.#count(Buffer.byteLength(event.json));
     return event;
   }
 

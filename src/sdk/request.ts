@@ -9,7 +9,7 @@ import {
 } from "@a2a-js/sdk/server";
 import type { Keyring } from "../agent/credential.ts";
 import { fileReader } from "../agent/input.ts";
-import { Transcript } from "../delegation/transcript.ts";
+import { withFilesInside } from "../delegation/outgoing.ts";
 import { PROTOCOL_VERSION } from "../protocol/card.ts";
 import { invalidField } from "../protocol/errors.ts";
 import type * as wire from "../protocol/types.ts";
@@ -89,7 +89,7 @@ export async function requestContext(
 ): Promise<RequestContext> {
   const { core, policy, task, patience } = occasion;
   const { message, sent } = asking ? lastAnswer(occasion, past) : opening(past);
-  const parts = await new Transcript(core, task, patience).outgoing(message.parts);
+  const parts = await withFilesInside(core.files, message.parts, patience);
 
   const caller = JSON.parse(task.caller) as Caller;
   const tenant = caller.tenant ?? caller.requestedTenant;
