@@ -138,3 +138,9 @@ export function defineAgent(agent: Agent): Agent {
 export function agentSettings(agent: Agent): AgentSettings {
   return check(agentSchema, agent, agent?.engine ? "fromExecutor" : "defineAgent");
 }
+
+/** "Café Finder" is served at `/agents/cafe-finder/`. */
+export function addressOf(name: string): string {
+  const letters = name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  return (letters.match(/[a-z\d][\w.-]*/g) ?? ["agent"]).join("-").slice(0, 64);
+}

@@ -1,7 +1,7 @@
 /** Reading a card in the SDK's shape, where an absent value may be "" or []. */
 
 import { z } from "zod";
-import type { Agent, Engine } from "../agent/define.ts";
+import { type Agent, addressOf, type Engine } from "../agent/define.ts";
 import { isRecord } from "../protocol/spelling.ts";
 import { names, optionalMetadata, optionalText } from "./events.ts";
 
@@ -60,9 +60,3 @@ export const sdkCard: z.ZodType<Described> = z
         ),
     }),
   );
-
-/** "Café Finder" is served at `/agents/cafe-finder/`. */
-function addressOf(name: string): string {
-  const letters = name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-  return (letters.match(/[a-z\d][\w.-]*/g) ?? ["agent"]).join("-").slice(0, 64);
-}

@@ -1,9 +1,16 @@
 import type { AgentExecutor } from "@a2a-js/sdk/server";
 import { queueOf } from "../agent/handler.ts";
+import { isInterrupted } from "../protocol/states.ts";
+import type { TaskRow } from "../store/rows.ts";
+import type { Core } from "../tasks/core.ts";
+import { loggedEvents } from "../tasks/events.ts";
 import type { Handler } from "../tasks/handler.ts";
+import { about } from "../tasks/tracing.ts";
 import { Channels } from "./channel.ts";
 import { keepRequest, referencesOf } from "./request.ts";
 import { type Stage, Turn } from "./turn.ts";
+
+const READ_BYTES: number = 4 * 1024 * 1024;
 
 /** An executor as the task machinery sees it. */
 export function executorHandler(
@@ -37,9 +44,10 @@ export function executorHandler(
     checkAnswer: async () => undefined,
 
     // A node that holds the task learns of its end from the lease, and one still queued never began.
-    ended(task) {
-      const isParked = task.holder === null && task.state !== "TASK_STATE_SUBMITTED";
-      (isParked ? channels.open(task) : channels.find(task.id))?.cancel();
+    async ended(task) {
+      const wasParked = task.holder === null && task.state !== "TASK_STATE_SUBMITTED";
+      if (wasParked || task.question || (await hasAskedSince(core, task)))
+        channels.open(task).cancel();
     },
 
     async drain() {
@@ -53,4 +61,21 @@ export function executorHandler(
       });
     },
   };
+}
+
+/** The row was read before the ending was committed, and a question in between has parked the task. */
+async function hasAskedSince({ store, log }: Core, task: TaskRow): Promise<boolean> {
+  const after = task.generation;
+  try {
+    const rows = await store.log.events(task.id, {
+      after,
+      maxBytes: READ_BYTES,
+      skipArtifacts: true,
+    });
+    return loggedEvents(rows, after).some(({ state }) => state && isInterrupted(state));
+  } catch (error) {
+    // Better twice than never.
+    log.warn({ ...about(task), err: error }, "could not tell whether an ended task was parked");
+    return true;
+  }
 }

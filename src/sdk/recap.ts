@@ -7,7 +7,6 @@ import type { Message, Task } from "../protocol/types.ts";
 import type { Core } from "../tasks/core.ts";
 import { parseEvent } from "../tasks/events.ts";
 import { readEvents, type TaskAt } from "../tasks/reading.ts";
-import { withoutOwnKeys } from "./events.ts";
 
 export interface Recap {
   /** As the last answer found it, still asking. Undefined in the first turn. */
@@ -49,8 +48,7 @@ export async function readRecap(core: Core, at: TaskAt): Promise<Recap> {
         } else if (isExecutors) {
           recap.wasBegun = true;
         } else if (isInterrupted(reducer.status.state)) {
-          const task = reducer.task();
-          recap.task = { ...task, history: [...history], metadata: withoutOwnKeys(task.metadata) };
+          recap.task = { ...reducer.task(), history: [...history] };
           recap.wasBegun = false;
           spoiled.clear();
         }

@@ -22,6 +22,7 @@ import type { Envelope, Past } from "../tasks/handler.ts";
 import { derivedId } from "../tasks/ids.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
 import { readSnapshot } from "../tasks/reading.ts";
+import { withoutOwnKeys } from "./events.ts";
 import type { Policy } from "./options.ts";
 
 /** Each is read whole, and held while the executor runs. */
@@ -168,9 +169,10 @@ async function readReferences(
   return tasks;
 }
 
-/** A copy, with links to its stored files. */
+/** A copy, with links to its stored files, and only the executor's own metadata. */
 function toSdkTask({ files }: Core, task: wire.Task): SdkTask {
-  const copy = SdkTask.fromJSON(JSON.parse(files.links.present(JSON.stringify(task))));
+  const json = JSON.stringify({ ...task, metadata: withoutOwnKeys(task.metadata) });
+  const copy = SdkTask.fromJSON(JSON.parse(files.links.present(json)));
   [...copy.artifacts, ...copy.history, copy.status?.message].forEach(restoreNulls);
   return copy;
 }

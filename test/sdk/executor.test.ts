@@ -290,6 +290,20 @@ describe("an executor that misbehaves", () => {
     expect([task.metadata, task.history.length]).toEqual([{ a: 1, generation: 3 }, 1]);
   });
 
+  test("nor is it shown them, in its own task or one that is referred to", async () => {
+    const seen = [];
+    const { wire } = await serveExecutor((turn) => {
+      const { task, referenceTasks = [] } = turn.context;
+      seen.push(...[task ?? [], referenceTasks].flat().map(({ metadata }) => metadata));
+      turn.begin({ metadata: { a: 1 } });
+      turn.status(task ? "COMPLETED" : "INPUT_REQUIRED", "Well?");
+    });
+    const { id } = await wire.send("go");
+    await wire.send("yes", { taskId: id });
+    await wire.send("again", { referenceTaskIds: [id] });
+    expect(seen).toEqual([{ a: 1 }, { a: 1 }]);
+  });
+
   const flood = ({ begin, chunk, status }) => {
     begin();
     for (let index = 0; index < 10_000; index++) chunk(`${index},`);

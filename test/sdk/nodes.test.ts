@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
-import { forever } from "../support/gate.ts";
+import { forever, gate } from "../support/gate.ts";
 import { runCli, spawnServer } from "../support/process.ts";
 import { freshPostgres, freshSqlite } from "../support/stores.ts";
 import { tempDir } from "../support/temp.ts";
@@ -71,6 +71,29 @@ describe("on PostgreSQL", () => {
     const { id } = await runner.wire.send("go");
     await other.wire.cancel(id);
     await expect.poll(() => runner.cancelled).toEqual([id]);
+  });
+
+  test("a cancel that finds the task running, and lands once it has parked, calls cancelTask", async () => {
+    const [working, cancelling] = [gate(), gate()];
+    const run = (turn) => working.pass().then(() => asks("INPUT_REQUIRED")(turn));
+    const tamper = (adapter) => ({
+      ...adapter,
+      commit: (batch) => cancelling.pass().then(() => adapter.commit(batch)),
+    });
+    const store = freshPostgres();
+    const runner = await serveExecutor(run, {}, { store });
+    const other = await serveExecutor(run, {}, { store, tamper });
+    const asked = runner.wire.send("go");
+    await working.reached;
+
+    const [{ id }] = (await other.wire.list()).tasks;
+    const cancelled = other.wire.cancel(id);
+    await cancelling.reached;
+    working.open();
+    await asked;
+    cancelling.open();
+    await cancelled;
+    await expect.poll(() => [...runner.cancelled, ...other.cancelled]).toEqual([id]);
   });
 
   test("another node takes the follow-up", async () => {

@@ -1,7 +1,7 @@
 /** Which agents a gateway stands in front of, and what it says of them. */
 
 import { z } from "zod";
-import { type AgentSettings, agentSettings } from "../../agent/define.ts";
+import { type AgentSettings, addressOf, agentSettings } from "../../agent/define.ts";
 import { duration } from "../../agent/options.ts";
 import type { AgentCard, AgentExtension } from "../../protocol/card.ts";
 import type { Duration } from "../../protocol/duration.ts";
@@ -175,12 +175,7 @@ function sharedExtensions(upstreams: readonly Upstream[]): AgentExtension[] {
 
 /** A name that an agent of ours may have, and that is not taken. */
 export function nameFor(title: string, taken: readonly string[]): string {
-  const base =
-    title
-      .toLowerCase()
-      .replace(/[^a-z\d]+/g, "-")
-      .slice(0, 56)
-      .replace(/^-|-$/g, "") || "agent";
+  const base = addressOf(title).slice(0, 56);
   let name = base;
   for (let suffix = 2; taken.includes(name); suffix++) name = `${base}-${suffix}`;
   return name;
