@@ -1,4 +1,5 @@
 import { missedEvents } from "../client/reconcile.ts";
+import { isIncomplete } from "../protocol/reducer.ts";
 import type { Artifact, Task, TaskArtifactUpdateEvent } from "../protocol/types.ts";
 import type { DraftEvent, TaskRef } from "../tasks/events.ts";
 import type { Lease } from "../tasks/lease.ts";
@@ -37,6 +38,11 @@ export class Outlet {
     const row = await core.store.tasks.get(this.task.id);
     const artifacts = row && (await readSnapshot(core, row)).task.artifacts;
     this.#held = new Map(artifacts?.map((artifact) => [artifact.artifactId, artifact]));
+  }
+
+  /** An unfinished artifact was recalled, and the child has not shown it since. */
+  get hasStrayDraft(): boolean {
+    return [...this.#held.values()].some(isIncomplete);
   }
 
   /** What an update adds to what was recalled: all of it, a part of it, or nothing. */

@@ -3,6 +3,7 @@ import type { RemoteAgent } from "../client/agent.ts";
 import { ClientError, hasCode, tooLarge } from "../client/errors.ts";
 import type { Handle } from "../client/handle.ts";
 import { bodyOf } from "../client/mirror.ts";
+import { DISCARD_KEY } from "../protocol/extensions.ts";
 import { limitOf } from "../protocol/lineage.ts";
 import { textOf } from "../protocol/message.ts";
 import { isInterrupted, isTerminal } from "../protocol/states.ts";
@@ -50,6 +51,8 @@ const ANSWERED_GRACE_MS: number = 30_000;
 
 /** When there is nothing more to do until a later time; undefined to carry on at once. */
 export type Rest = number | undefined;
+
+type StatusEvent = Exclude<TaskEvent, { artifactUpdate: unknown }>;
 
 /** One spell of contact with a child that has accepted. Any of it can be cut short and begun again. */
 export class Pursuit {
@@ -114,10 +117,10 @@ export class Pursuit {
       if ("statusUpdate" in event) journal.progress.answered = undefined;
 
       const status = { ...said, message: await transcript.message(source, said.message) };
-      if (isTerminal(status.state) || isInterrupted(status.state)) {
-        await this.#copy(chunks.rest(), source);
-        await outlet.flush();
-      }
+      const hasStopped = isTerminal(status.state) || isInterrupted(status.state);
+      if (hasStopped) await this.#copy(chunks.rest(), source);
+      if (!("message" in event)) await this.#withholdLikewise(event);
+      if (hasStopped) await outlet.flush();
       if (isTerminal(status.state)) return this.#conclude(status, handle.task as Task);
       if (isInterrupted(status.state))
         return this.#pause(status, { ...(handle.task as Task), status: said });
@@ -144,6 +147,16 @@ export class Pursuit {
       const news = outlet.news(await transcript.copied(source, update));
       if (news) await outlet.write(transcript.artifact(news));
     }
+  }
+
+  /** If the child has withdrawn its unfinished artifacts, now or while nobody followed it. */
+  async #withholdLikewise(event: StatusEvent): Promise<void> {
+    const { outlet, transcript } = this.#kit;
+    const hasEnded = isTerminal(statusOf(event).state);
+    if (bodyOf(event).metadata?.[DISCARD_KEY] || (hasEnded && outlet.hasStrayDraft))
+      await outlet.write(
+        transcript.status({ state: "TASK_STATE_WORKING" }, { [DISCARD_KEY]: true }),
+      );
   }
 
   /** Passes on the parent's answer if there is one, and otherwise sees whether the child still waits. */
@@ -287,6 +300,6 @@ export class Pursuit {
   }
 }
 
-function statusOf(event: Exclude<TaskEvent, { artifactUpdate: unknown }>): TaskStatus {
+function statusOf(event: StatusEvent): TaskStatus {
   return ("task" in event ? event.task : event.statusUpdate).status;
 }

@@ -236,6 +236,31 @@ describe("what passes through unchanged", () => {
     expect(other.calls.findIndex(({ params }) => params.message.contextId === "theirs")).toBe(12);
   });
 
+  test.each([false, true])(
+    "an agent's withholding of its unfinished artifacts (while the gateway was down: %s)",
+    async (wasDown) => {
+      const half = gate();
+      const agent = await child({
+        partialArtifacts: "discard",
+        run: (task) =>
+          task.step("write", async (step) => {
+            await step.artifact("draft").append("half");
+            await half.pass();
+            throw new Error("No");
+          }),
+      });
+      const first = await gateway(agent.url);
+      const stream = await first.wire.sendStream();
+      const { taskId } = (await stream.until((event) => event.artifactUpdate)).artifactUpdate;
+
+      if (wasDown) await first.server.close();
+      half.open();
+      await expect.poll(agent.states).toEqual(["FAILED"]);
+      const { wire } = wasDown ? await first.restart() : first;
+      expect((await wire.until(taskId, "FAILED")).artifacts).toBeUndefined();
+    },
+  );
+
   test("a cancel", async () => {
     const worker = await child(forever);
     const { wire } = await gateway(worker.url);
