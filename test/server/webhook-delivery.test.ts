@@ -221,6 +221,20 @@ describe("delivery", () => {
     await expect.poll(() => hook.posts.length).toBe(80);
   });
 
+  test("has only so many posts under way in all", async () => {
+    const slow = gate();
+    const hooks = await Promise.all(
+      range(1, 3).map(() => startHook(() => slow.pass().then(() => 200))),
+    );
+    const { wire } = await startServer(echo, localWebhooks({ concurrency: 2, timeout: "1h" }));
+    const tasks = await Promise.all(hooks.map((hook) => startWithHook(wire, hook)));
+    await Promise.all(tasks.map(({ id }) => wire.until(id, "COMPLETED")));
+    await expect.poll(() => hooks.flatMap(({ requests }) => requests)).toHaveLength(2);
+
+    slow.open();
+    await Promise.all(hooks.map((hook) => hook.until("COMPLETED")));
+  });
+
   test("a URL that hangs leaves room for another on its origin", async () => {
     const slow = gate();
     const hook = await startHook(({ url }) =>
