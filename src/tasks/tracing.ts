@@ -19,6 +19,7 @@ import {
   trace,
 } from "@opentelemetry/api";
 import { isTerminal } from "../protocol/states.ts";
+import { readTraceparent } from "../protocol/traceparent.ts";
 import type { TaskStatusUpdateEvent } from "../protocol/types.ts";
 import { type Usage, usageOf } from "../protocol/usage.ts";
 import { type DraftEvent, parseEvent, type TaskRef } from "./events.ts";
@@ -34,8 +35,6 @@ export interface TraceHeaders {
 const tracer: Tracer = trace.getTracer("longhaul");
 
 const NO_SPAN: Span = trace.wrapSpanContext(INVALID_SPAN_CONTEXT);
-
-const TRACEPARENT: RegExp = /^(?!ff)[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(?:-|$)/;
 
 export function traceHeaders({ trace: stored }: Pick<TaskRef, "trace">): TraceHeaders {
   if (!stored) return {};
@@ -147,16 +146,10 @@ function attributesOf({ id, contextId, agent, parentId }: TaskRef, more: Attribu
   return { "a2a.task.id": id, "gen_ai.conversation.id": contextId, ...whose, ...more };
 }
 
-function contextOf({ traceparent = "", tracestate }: TraceHeaders): Context {
-  const [, traceId, spanId = "", flags = ""] = TRACEPARENT.exec(traceparent) ?? [];
-  if (!traceId) return ROOT_CONTEXT;
+function contextOf({ traceparent, tracestate }: TraceHeaders): Context {
+  const parent = readTraceparent(traceparent);
+  if (!parent) return ROOT_CONTEXT;
 
   const traceState = tracestate ? createTraceState(tracestate) : undefined;
-  return trace.setSpanContext(ROOT_CONTEXT, {
-    traceId,
-    spanId,
-    traceFlags: Number.parseInt(flags, 16),
-    traceState,
-    isRemote: true,
-  });
+  return trace.setSpanContext(ROOT_CONTEXT, Object.assign(parent, { traceState, isRemote: true }));
 }
