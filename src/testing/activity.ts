@@ -17,6 +17,8 @@ export class Activity {
   readonly thrown: Map<string, unknown> = new Map();
   /** What `reply` last threw. */
   replyError: unknown;
+  /** How many results the runs have been given. A replay gives them without a look at the clock. */
+  results: number = 0;
   readonly #faults: unknown[] = [];
   readonly #runs: Set<Run> = new Set();
   /** An executor has no steps: it is at work for as long as it holds its task. */
@@ -92,7 +94,10 @@ export class Activity {
           });
       }
       run.open++;
-      return overhear(proceed(name, ...rest), () => run.open--);
+      return overhear(proceed(name, ...rest), () => {
+        run.open--;
+        this.results++;
+      });
     });
 
     this.#runs.add(run);

@@ -12,7 +12,7 @@ export interface Scene {
   ready(): Promise<void>;
 }
 
-/** The runtime is quiet once this many turns of the event loop have passed without its clock. */
+/** The runtime is quiet once this many turns of the event loop have passed with no sign of work. */
 const QUIET_TURNS: number = 30;
 /** While the authors' code is waited for, time passes as it really does, this much at a time. */
 const TICK_MS: number = 50;
@@ -46,11 +46,12 @@ export class Pace {
 
   /** Resolves once the runtime has done all that it can without a timer or the outside world. */
   async quiet(): Promise<void> {
-    const { clock } = this.#scene;
+    const { clock, activities } = this.#scene;
+    const signs = (): number => activities.reduce((sum, { results }) => sum + results, clock.uses);
     for (let turns = 0; turns < QUIET_TURNS; ) {
-      const { uses } = clock;
+      const before = signs();
       await turn();
-      turns = clock.uses === uses ? turns + 1 : 0;
+      turns = signs() === before ? turns + 1 : 0;
     }
   }
 

@@ -221,3 +221,14 @@ test("the caller asks for the extensions that are required, or for those that th
 test("what is no agent, such as its module, is refused by name", async () => {
   await expect(testAgent({ default: {} }).send("Go")).rejects.toThrow("what defineAgent");
 });
+
+test("time is not skipped over a long replay", async () => {
+  const run = async (task) => {
+    await Promise.all(Array.from({ length: 4000 }, (_, index) => task.step(`${index}`, () => {})));
+    for (const name of "abc") await task.sleep(name, "1h");
+  };
+  const agent = kit(run, { autoSkip: false });
+  const task = await agent.send("go");
+  await agent.skip("181m");
+  expect(task.state).toBe("TASK_STATE_COMPLETED");
+});
