@@ -56,7 +56,7 @@ export interface DelegationPolicy {
   nextOn?: ("unreachable" | "rejected" | "failed" | "timeout")[];
   /** How long to wait for a cancel to be confirmed. Default 30 s. */
   cancelTimeout?: Duration;
-  /** How long a question of the child's may wait, if the child sets no limit. Default 24 h. */
+  /** The longest that a question of the child's may wait, whatever the child allows. Default 24 h. */
   questionTimeout?: Duration;
   /** With no agent left, or in doubt: ask the caller whether to retry. False throws instead. */
   escalate?: boolean;
