@@ -39,7 +39,7 @@ export default defineConfig({
         "postgres",
         [
           "test/{store,agent,server,durability,operator}/**/*.test.ts",
-          "test/delegation/{results,people,limits,gateway}.test.ts",
+          "test/delegation/{results,people,limits}.test.ts",
         ],
         {
           TEST_STORE: "postgres",

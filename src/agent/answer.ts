@@ -2,7 +2,9 @@
 
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { invalidField } from "../protocol/errors.ts";
+import { parseJson } from "../protocol/json.ts";
 import type { Metadata } from "../protocol/types.ts";
+import { DEFAULT_LIMITS } from "../tasks/limits.ts";
 import type { Input } from "./input.ts";
 
 /** The schema's output, or the error that tells the caller why the answer was refused. */
@@ -28,8 +30,10 @@ export async function parseAnswer(schema: StandardSchemaV1, answer: Input): Prom
 /** Its data part; or, since people type their answers, its text and then that text as JSON. */
 export function readings({ data, text }: Input): unknown[] {
   if (data !== undefined) return [data];
+  // The text is the caller's, and was not measured as JSON when it came.
+  const { jsonDepth, jsonValues, jsonKeys } = DEFAULT_LIMITS;
   try {
-    return [text.trim(), JSON.parse(text)];
+    return [text.trim(), parseJson(text, jsonDepth, jsonValues, jsonKeys)];
   } catch {
     return [text.trim()];
   }

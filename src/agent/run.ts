@@ -18,7 +18,7 @@ import { recordError } from "./errors.ts";
 import type { Queues } from "./escalation.ts";
 import { failureOf } from "./failure.ts";
 import { fileReader } from "./input.ts";
-import { Operations, type Ender } from "./operations.ts";
+import { type Ender, Operations } from "./operations.ts";
 import type { Delegate } from "./script.ts";
 import { StallWatch } from "./stall.ts";
 

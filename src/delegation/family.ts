@@ -5,7 +5,6 @@ import type { Write } from "../tasks/committer.ts";
 import type { Core } from "../tasks/core.ts";
 import { type DraftEvent, parseEvent, statusEvent } from "../tasks/events.ts";
 import type { Handler } from "../tasks/handler.ts";
-import type { LeasedTask } from "../tasks/lease.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
 import type { Runtime } from "../tasks/runtime.ts";
 import type { Signals } from "../tasks/signals.ts";
@@ -66,13 +65,9 @@ export class Family {
     }
     if (!isHeld) return worker.enqueued(handler);
 
-    const task: LeasedTask = {
-      ...{ state, question: null, version: 1, epoch: 1, crashes: 0, lifetime: 0 },
-      ...mirror,
-    };
     // As the log holds it: the agent's code may yet change the objects that it was made from.
     const input = (parseEvent(submitted) as { task: Task }).task.history?.[0] as Message;
-    this.#scope.runInAsyncScope(() => worker.run(handler, task, { input, checkpoints }));
+    this.#scope.runInAsyncScope(() => worker.run(handler, mirror, { input, checkpoints }));
   }
 
   /** Parents that delegate in the same turn of the event loop share one write. */

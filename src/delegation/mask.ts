@@ -24,6 +24,7 @@ export class Mask {
 
   /** Any JSON, keys included. */
   value<T>(value: T): T {
+    if (this.isEmpty) return value;
     if (typeof value === "string") return this.text(value) as T;
     if (Array.isArray(value)) return value.map((each) => this.value(each)) as T;
     if (!isRecord(value)) return value;
