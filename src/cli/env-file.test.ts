@@ -15,6 +15,7 @@ test.each([
   "A=1\r\n\t\r\nB=2\r\n",
   "A=1\n  # a note\nB=2",
   "A=1\rB=2",
+  "A=1\na stray line\nB=2",
   "  A=1\n\texport B=2",
   "A=1\nB=2\n# B=3",
   "A=1\nB=3\n \nB=2",
@@ -24,10 +25,4 @@ test.each([
 
 test("a value of several lines keeps its indents", async () => {
   expect(await read('A="one\n  two"')).toEqual({ A: "one\n  two" });
-});
-
-test("a stray line never hides the variable below it, and is not repeated", async () => {
-  // Later versions of Node skip such a line.
-  const outcome = await read("A=1\nhunter2\nB=2").then(({ B }) => B, String);
-  expect(outcome).toMatch(/^2$|^(?!.*hunter2).*just above B$/);
 });

@@ -4,7 +4,8 @@ import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Command, Option } from "commander";
-import { ENV_FILE, isEnvFile, readEnvFile, variablesIn } from "../env-file.ts";
+import { parse } from "dotenv";
+import { ENV_FILE, isEnvFile, readEnvFile } from "../env-file.ts";
 import { readSwitch } from "../switch.ts";
 import { usageError } from "./failure.ts";
 import { isSameAgent } from "./reference.ts";
@@ -59,7 +60,7 @@ async function readFound(path: string): Promise<Source["values"]> {
   const bytes = await readFile(path).catch(({ message }: Error) => {
     throw usageError(`A settings file cannot be read: ${message}`, "Name another with --config");
   });
-  return variablesIn(new TextDecoder().decode(bytes));
+  return parse(bytes);
 }
 
 function read(option: Option, text: string, source: string): unknown {
