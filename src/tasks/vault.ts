@@ -5,6 +5,8 @@ import type { Store } from "../store/store.ts";
 const CIPHER = "aes-256-gcm" as const;
 const IV_BYTES: number = 12;
 const TAG_BYTES: number = 16;
+/** A copy of the store lets its holder try guesses, and a store keeps its key for good. */
+const MIN_SECRET_LENGTH: number = 16;
 
 /** The setting that holds `salt:fingerprint`. */
 export const KEY_SETTING: string = "key";
@@ -15,7 +17,7 @@ export class Vault {
   readonly #signingKey: string;
 
   private constructor(secret: string, salt: string) {
-    // Stretched, because people choose short secrets.
+    // Stretched, because people choose secrets that can be guessed.
     const keys = scryptSync(secret, salt, 64);
     this.#sealingKey = keys.subarray(0, 32);
     this.#signingKey = keys.toString("hex", 32);
@@ -25,6 +27,12 @@ export class Vault {
   static async open(store: Store, secret: string): Promise<Vault> {
     const record = await store.settings.get(KEY_SETTING);
     if (record) return Vault.matching(record, secret);
+    if (secret.length < MIN_SECRET_LENGTH) {
+      const problem = `The secret of a new store must have at least ${MIN_SECRET_LENGTH} characters`;
+      throw new LonghaulError("WEAK_SECRET", problem, {
+        hint: "Make LONGHAUL_SECRET with `openssl rand -base64 32`",
+      });
+    }
 
     const salt = randomBytes(16).toString("hex");
     const vault = new Vault(secret, salt);

@@ -114,7 +114,7 @@ export class Stage {
 
   async #open(): Promise<void> {
     this.#hosts.push(await Host.open("agent", this.clock));
-    this.settings.vault ??= await Vault.open(this.host.store, "a test");
+    this.settings.vault ??= await Vault.open(this.host.store, "the secret of a test");
     const agents = this.standIns.agents().map((agent) => this.standInActivity.watch(agent));
     if (agents.length > 0) {
       this.#hosts.push(await Host.open("stand-ins", this.clock));

@@ -15,7 +15,9 @@ import { NO_SECRET, pathOf, rowsOf, STORES, scene, withTables } from "./scene.ts
 
 /** A store that a server has started on, with a key of its own, and that was never used. */
 async function unusedStore(store) {
-  await (await startServer(() => {}, { store, secret: "another" })).server.close();
+  await (
+    await startServer(() => {}, { store, secret: "a secret of another store" })
+  ).server.close();
   return store;
 }
 

@@ -73,7 +73,11 @@ export class Node {
     const options = { port, store, lease: `${LEASE_MS}ms`, config: fileAt("config.mjs") };
     const flags = Object.entries(options).map(([name, value]) => `--${name}=${value}`);
     const args = [fileAt("../../dist/cli/main.js"), "serve", "--log=warn", ...flags];
-    const env = { LONGHAUL_SECRET: "chaos", RELEASE: this.release, CLOCK_OFFSET: this.clockOffset };
+    const env = {
+      LONGHAUL_SECRET: "a secret for the chaos run",
+      RELEASE: this.release,
+      CLOCK_OFFSET: this.clockOffset,
+    };
 
     const log = openSync(this.log, "a");
     this.#child = spawn(process.execPath, ["--import", fileAt("saboteur.mjs"), ...args], {

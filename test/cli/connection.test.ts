@@ -262,6 +262,7 @@ test("client commands load no server code", async () => {
   expect(found(ours)).toEqual(["cli", "client", "protocol"]);
   expect(found(/(?<=node_modules\/)[\w@.-]+/g)).toEqual([
     "commander",
+    "dotenv",
     "eventsource-parser",
     "ms",
     "zod",

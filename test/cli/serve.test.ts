@@ -313,8 +313,9 @@ describe("the key", () => {
     expect((await (await serve(undefined, key)).wire.list()).totalSize).toBe(0);
   });
 
-  test("is not written down if it came from LONGHAUL_SECRET", async () => {
-    const { serve, path } = project();
+  test("must be long if it comes from LONGHAUL_SECRET, and is then not written down", async () => {
+    const { serve, failure, path } = project();
+    expect(await failure(undefined, "changeme")).toContain("at least 16 characters");
     await (await serve(undefined, "from the environment")).kill("SIGTERM");
     expect(existsSync(path(`${DATABASE}.key`))).toBe(false);
   });
