@@ -23,7 +23,8 @@ async function restore(name) {
   const url = new URL(freshPostgres());
   url.pathname = url.searchParams.get("schema");
   await query(POSTGRES_URL, `CREATE DATABASE ${url.pathname.slice(1)}`);
-  await query(url.href, `${bytes}`);
+  // Not every server is built with lz4, and a store does without.
+  await query(url.href, `${bytes}`.replace("COMPRESSION lz4", "COMPRESSION pglz"));
   url.searchParams.set("schema", "kept");
   return url.href;
 }

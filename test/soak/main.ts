@@ -42,12 +42,18 @@ const nginx = await program("nginx");
 if (!nginx) process.exit(1);
 const folder = mkdtempSync(join(tmpdir(), "longhaul-soak-"));
 const children = [];
-process.on("exit", () => {
-  for (const child of children) child.kill("SIGKILL");
-  rmSync(folder, { recursive: true, force: true });
-});
 const store = await STORES[kind](folder);
-const end = (code) => store.stop().finally(() => process.exit(code));
+let isEnding = false;
+
+async function end(code) {
+  if (isEnding) return;
+  isEnding = true;
+  for (const child of children) child.kill("SIGKILL");
+  await store.stop();
+  rmSync(folder, { recursive: true, force: true });
+  process.exit(code);
+}
+
 for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => end(1));
 process.on("uncaughtException", (error) => {
   console.error(error);
@@ -59,7 +65,7 @@ const node = fork(fileURLToPath(new URL("node.mjs", import.meta.url)), [store.ur
 });
 children.push(node);
 node.on("exit", (code, signal) => {
-  console.log(`FAILED: the server exited with ${code ?? signal}`);
+  if (!isEnding) console.log(`FAILED: the server exited with ${code ?? signal}`);
   end(1);
 });
 const [{ url, operatorToken }] = await once(node, "message");
