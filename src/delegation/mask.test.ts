@@ -70,6 +70,13 @@ test("of an authorization in words, only what looks like a token is masked", () 
   expect(mask.text(text)).toBe("Internationalization done, use [redacted].");
 });
 
+test("a huge authorization gives only so much to look for", () => {
+  const text = Array.from({ length: 10_000 }, (_, index) => `key=${1e15 + index}a`).join(", ");
+  const answers = { credential: text, message: JSON.stringify({ parts: [{ text }] }) };
+  for (const [form, answer] of Object.entries(answers))
+    expect(JSON.stringify(secretsOfAnswer(form, answer)).length).toBeLessThan(50_000);
+});
+
 const cuts = (text) =>
   fc.uniqueArray(fc.nat(text.length), { size: "medium" }).map((places) => {
     const ends = [...places.sort((a, b) => a - b), text.length];

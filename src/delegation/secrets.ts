@@ -17,6 +17,9 @@ const WORD_OR_NUMBER: RegExp = /^([A-Z]?[a-z]+|[A-Z]+|\d+)$/;
 const SHORTEST_SECRET: number = 8;
 /** From this length, no value is in honest content by chance. */
 const LONG: number = 16;
+/** A caller chooses its answer, and each secret in it is looked for in all that the child says. */
+const LONGEST_ANSWER: number = 8192;
+const MAX_TOKENS: number = 20;
 
 export function secretsOfAddress({ username, password, searchParams, search }: URL): Spelling[] {
   const basic = `Basic ${Buffer.from(unescaped(`${username}:${password}`)).toString("base64")}`;
@@ -37,12 +40,19 @@ export function secretsOfCredentials(credentials: Credentials | undefined = {}):
 
 /** An answer to a request for authorization. One in words is secret only where it looks like a token. */
 export function secretsOfAnswer(form: "credential" | "message", secret: string): Spelling[] {
-  if (form === "credential") return secretsOfCredentials(secret);
+  if (form === "credential") return secretsOfCredentials(secret.slice(0, LONGEST_ANSWER));
   const said = (JSON.parse(secret) as Message).parts.map(
     ({ text, data }) => text ?? JSON.stringify(data),
   );
-  const words = said.join(" ").match(/[\w+/~-][\w+/~.-]{14,}[\w+/~-]/g) ?? [];
-  return words.filter((word) => /\d/.test(word)).flatMap((word) => spelt("", word));
+  const words =
+    said
+      .join(" ")
+      .slice(0, LONGEST_ANSWER)
+      .match(/[\w+/~-][\w+/~.-]{14,}[\w+/~-]/g) ?? [];
+  return words
+    .filter((word) => /\d/.test(word))
+    .slice(0, MAX_TOKENS)
+    .flatMap((word) => spelt("", word));
 }
 
 function secretsOfHeader(name: string, given: string): Spelling[] {
@@ -60,7 +70,7 @@ function secretsOfHeader(name: string, given: string): Spelling[] {
   return [
     ...spelt(isDistinct(token) ? "" : scheme, token),
     ...(password ? spelt(`${user}:`, password) : []),
-    ...inner.flatMap(([key = "", each = ""]) => secretsOf(key, each)),
+    ...inner.slice(0, MAX_TOKENS).flatMap(([key = "", each = ""]) => secretsOf(key, each)),
   ];
 }
 
