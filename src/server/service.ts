@@ -2,29 +2,29 @@ import type { z } from "zod";
 import type { AgentSettings } from "../agent/define.ts";
 import type { AgentCard } from "../protocol/card.ts";
 import { invalidField } from "../protocol/errors.ts";
-import { limitHistory, TaskReducer } from "../protocol/reducer.ts";
+import { limitHistory } from "../protocol/reducer.ts";
 import * as requests from "../protocol/requests.ts";
 import { isRecord, read } from "../protocol/spelling.ts";
-import { isInterrupted, isTerminal } from "../protocol/states.ts";
+import { isTerminal } from "../protocol/states.ts";
 import type {
   ListTasksResponse,
   SendMessageRequest,
   SendMessageResponse,
   Task,
   TaskPushNotificationConfig,
-  TaskState,
 } from "../protocol/types.ts";
 import type { ConfigPage, Configs } from "../push/configs.ts";
 import type { TaskRow } from "../store/rows.ts";
 import { findTask, inTenant } from "../tasks/caller.ts";
-import { parseEvent } from "../tasks/events.ts";
 import type { Handler } from "../tasks/handler.ts";
 import type { Admission, Intake } from "../tasks/intake.ts";
 import { listTasks } from "../tasks/listing.ts";
+import type { TaskAt } from "../tasks/reading.ts";
 import { type Runtime, shuttingDown } from "../tasks/runtime.ts";
 import { traceHeaders } from "../tasks/tracing.ts";
 import type { Auth } from "./auth/auth.ts";
 import type { TaskAction } from "./auth/policy.ts";
+import type { Hold } from "./auth/unsent.ts";
 import { awaitBareReply } from "./bare-reply.ts";
 import type { Call } from "./call.ts";
 import type { Cards } from "./cards.ts";
@@ -86,16 +86,8 @@ export class Service {
     const admission = await this.#admit("SendMessage", request, call);
     if (admission.kind === "reply") return { message: admission.message };
 
-    const isOver = (state: TaskState): boolean => isTerminal(state) || isInterrupted(state);
-    const stream = await this.#streams.ofSend(admission, { endsAt: isOver });
-    const reducer = new TaskReducer();
-    do {
-      const events = await stream.next();
-      if (!events) throw shuttingDown(admission.task.id);
-      for (const event of events) reducer.apply(parseEvent(event));
-    } while (!stream.hasEnded && !returnImmediately);
-
-    return { task: limitHistory(reducer.task(), historyLength) };
+    const task = await this.#streams.resultOfSend(admission, this.#hold(call), !returnImmediately);
+    return { task: limitHistory(task, historyLength) };
   }
 
   async sendStreamingMessage(params: unknown, arrived: Call): Promise<EventStream> {
@@ -104,7 +96,7 @@ export class Service {
     const admission = await this.#admit("SendStreamingMessage", request, call);
     if (admission.kind === "reply")
       return new EventStream([wireEvent({ message: admission.message })]);
-    return this.#streams.ofSend(admission, {
+    return this.#streams.ofSend(admission, this.#hold(call), {
       endsAt: endsSend,
       historyLength: request.configuration?.historyLength,
       expiresAt: call.principal.expiresAt,
@@ -114,17 +106,14 @@ export class Service {
   async subscribeToTask(params: unknown, arrived: Call): Promise<EventStream> {
     const call = this.#enter(params, arrived);
     const task = await this.#find(read(requests.subscribeToTaskRequest, params).id, call, "read");
-    return this.#streams.ofSubscriber(task, about(task, call));
+    return this.#streams.ofSubscriber(task, about(task, call), this.#hold(call));
   }
 
   async getTask(params: unknown, arrived: Call): Promise<Task> {
     const call = this.#enter(params, arrived);
     const { id, historyLength } = read(requests.getTaskRequest, params);
     const task = await this.#find(id, call, "read");
-    return this.#delivered(
-      await snapshotOf(this.#runtime.core, task, historyLength),
-      about(task, call),
-    );
+    return this.#delivered(await this.#snapshot(task, call, historyLength), about(task, call));
   }
 
   async listTasks(params: unknown, arrived: Call): Promise<ListTasksResponse> {
@@ -132,7 +121,8 @@ export class Service {
     const request = read(requests.listTasksRequest, params);
     const { isStranger, owner } = call.principal;
     const scope = isStranger ? undefined : { owner, agent: this.agent.name };
-    const page = await listTasks(this.#runtime.core, scope, request);
+    const reader = { store: this.#runtime.core.store, allowance: this.#hold(call) };
+    const page = await listTasks(reader, scope, request);
     if (request.includeArtifacts) for (const task of page.tasks) this.#delivered(task, call);
     return page;
   }
@@ -143,17 +133,15 @@ export class Service {
     const reason = typeof metadata?.reason === "string" ? metadata.reason : undefined;
     const task = await this.#find(id, call, "cancel");
     const cancelled = await this.#runtime.endings.cancel(task, call.principal.caller.id, reason);
-    return this.#delivered(await snapshotOf(this.#runtime.core, cancelled), about(task, call));
+    return this.#delivered(await this.#snapshot(cancelled, call), about(task, call));
   }
 
   async supplyCredential(params: unknown, arrived: Call): Promise<Task> {
-    const { principal } = this.#enter(params, arrived);
+    const call = this.#enter(params, arrived);
     const request = read(requests.supplyCredentialRequest, params);
     const { answers } = this.#runtime;
-    return snapshotOf(
-      this.#runtime.core,
-      await answers.supplyCredential(this.agent.name, principal, request),
-    );
+    const task = await answers.supplyCredential(this.agent.name, call.principal, request);
+    return this.#snapshot(task, call);
   }
 
   async createPushConfig(params: unknown, arrived: Call): Promise<TaskPushNotificationConfig> {
@@ -251,6 +239,14 @@ export class Service {
     const message = await awaitBareReply(this.#runtime.core, admission.task.id);
     if (message) call.onDelivered(() => this.#runtime.retention.received(admission.task.id));
     return message ? { kind: "reply", message, call } : { call, ...admission };
+  }
+
+  #hold(call: Call): Hold {
+    return this.#auth.occupancy.hold(call);
+  }
+
+  #snapshot(at: TaskAt, call: Call, historyLength?: number): Promise<Task> {
+    return snapshotOf(this.#runtime.core, this.#hold(call), at, historyLength);
   }
 
   /** Retention waits until a caller has been sent the finished task. */

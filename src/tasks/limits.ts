@@ -30,6 +30,8 @@ export interface Limits {
   mirroredBytes: number;
   /** Bytes kept in memory for a slow subscriber. Past them, it reads from the log. */
   subscriberBytes: number;
+  /** Bytes of large replies that one node holds for callers to read. More wait their turn. */
+  unsentBytes: number;
   /** Webhooks of one task. */
   webhooks: number;
   /** Requests and streams that one node has open. More are refused with 429. */
@@ -52,6 +54,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   delegationDepth: 16,
   mirroredBytes: 1024 * MiB,
   subscriberBytes: MiB,
+  unsentBytes: 128 * MiB,
   webhooks: 10,
   openRequests: 20_000,
   silenceMs: 60_000,

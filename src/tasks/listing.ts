@@ -2,8 +2,7 @@ import { invalidField, type ProtocolError } from "../protocol/errors.ts";
 import { limitHistory } from "../protocol/reducer.ts";
 import type { ListTasksRequest, ListTasksResponse, Task } from "../protocol/types.ts";
 import type { Position, Scope, TaskFilter } from "../store/tasks.ts";
-import type { Environment } from "./core.ts";
-import { readSnapshot, type Snapshot, type TaskAt } from "./reading.ts";
+import { type Reader, readSnapshot, type Snapshot, type TaskAt } from "./reading.ts";
 
 const DEFAULT_PAGE_SIZE: number = 50;
 const MAX_PAGE_SIZE: number = 100;
@@ -13,7 +12,7 @@ const READ_AT_ONCE: number = 5;
 
 /** One page of a caller's tasks, newest status first. With no scope, the caller may list nothing. */
 export async function listTasks(
-  environment: Pick<Environment, "store">,
+  reader: Reader,
   scope: Scope | undefined,
   request: ListTasksRequest,
 ): Promise<ListTasksResponse> {
@@ -28,7 +27,7 @@ export async function listTasks(
     state: status === "TASK_STATE_UNSPECIFIED" ? undefined : status,
     statusSince: since === undefined ? undefined : Date.parse(since),
   };
-  const { tasks: queries } = environment.store;
+  const { tasks: queries } = reader.store;
   const [rows, totalSize] = await Promise.all([
     queries.page(filter, pageSize + 1, after),
     queries.count(filter),
@@ -37,11 +36,7 @@ export async function listTasks(
   const tasks: Task[] = [];
   let passed = 0;
   let bytes = 0;
-  for await (const snapshot of snapshotsOf(
-    environment,
-    rows.slice(0, pageSize),
-    !includeArtifacts,
-  )) {
+  for await (const snapshot of snapshotsOf(reader, rows.slice(0, pageSize), !includeArtifacts)) {
     passed++;
     if (!snapshot) continue;
     if (includeArtifacts) snapshot.task.artifacts ??= [];
@@ -56,12 +51,12 @@ export async function listTasks(
 
 /** Undefined for a task that retention has removed since its row was read. */
 async function* snapshotsOf(
-  environment: Pick<Environment, "store">,
+  reader: Reader,
   rows: TaskAt[],
   skipArtifacts: boolean,
 ): AsyncGenerator<Snapshot | undefined> {
   const read = (row: TaskAt): Promise<Snapshot | undefined> =>
-    readSnapshot(environment, row, skipArtifacts).catch((error: ProtocolError) =>
+    readSnapshot(reader, row, skipArtifacts).catch((error: ProtocolError) =>
       error.code === "TASK_NOT_FOUND" ? undefined : Promise.reject(error),
     );
   while (rows.length > 0) yield* await Promise.all(rows.splice(0, READ_AT_ONCE).map(read));

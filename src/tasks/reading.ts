@@ -3,13 +3,20 @@
 import { taskNotFound } from "../protocol/errors.ts";
 import { TaskReducer } from "../protocol/reducer.ts";
 import type { Message, Task } from "../protocol/types.ts";
+import type { EventRange, StoredEvents } from "../store/log.ts";
 import type { TaskRow } from "../store/rows.ts";
 import { readCheckpoints } from "./checkpoints.ts";
 import type { Environment } from "./core.ts";
 import { isArtifactUpdate, type LoggedEvent, loggedEvents, parseEvent } from "./events.ts";
 import type { Handler, Past } from "./handler.ts";
 
-type Reader = Pick<Environment, "store">;
+/** Room in memory for what is read. */
+export interface Allowance {
+  /** Gives a promise if the bytes must be waited for. Nothing should be held meanwhile. */
+  take(bytes: number): Promise<void> | undefined;
+}
+
+export type Reader = Pick<Environment, "store"> & { allowance?: Allowance };
 
 /** A task as of one generation. */
 export type TaskAt = Pick<TaskRow, "id" | "generation">;
@@ -18,15 +25,15 @@ const READ_BYTES: number = 4 * 1024 * 1024;
 
 /** The events up to the given generation, a stretch at a time. */
 export async function* readEvents(
-  { store }: Reader,
+  reader: Reader,
   { id, generation }: TaskAt,
   skipArtifacts: boolean = false,
 ): AsyncGenerator<LoggedEvent[]> {
   for (let after = 0; after < generation; ) {
-    const rows = await store.log.events(id, { after, maxBytes: READ_BYTES, skipArtifacts });
+    const rows = await readRows(reader, id, { after, maxBytes: READ_BYTES, skipArtifacts });
     const last = rows.at(-1);
     // Either only artifacts are left, or the task was deleted while it was being read.
-    if (!last && skipArtifacts && after > 0 && (await store.tasks.get(id))) return;
+    if (!last && skipArtifacts && after > 0 && (await reader.store.tasks.get(id))) return;
     if (!last) throw taskNotFound(id);
 
     yield loggedEvents(rows, after).filter(
@@ -36,6 +43,20 @@ export async function* readEvents(
     // A long log must not hold up other requests.
     if (after < generation) await new Promise((resolve) => setImmediate(resolve));
   }
+}
+
+async function readRows(
+  { store, allowance }: Reader,
+  id: string,
+  range: EventRange,
+): Promise<StoredEvents[]> {
+  const rows = await store.log.events(id, range);
+  const room = allowance?.take(rows.reduce((bytes, row) => bytes + row.payload.length, 0));
+  if (!room) return rows;
+
+  rows.length = 0;
+  await room;
+  return store.log.events(id, range);
 }
 
 export interface Snapshot {

@@ -67,6 +67,14 @@ export class Subscription {
     this.#wake?.();
   }
 
+  /** Gives back the events after this one, which will be read from the log. */
+  rewind(generation: number): void {
+    this.#queue = [];
+    this.#queuedBytes = 0;
+    this.#generation = generation;
+    this.#isBehind = true;
+  }
+
   /** With an error, the reader is thrown it after what is already queued. */
   close(error?: unknown): void {
     if (this.#end) return;

@@ -2,7 +2,10 @@ import { type Readable, Transform } from "node:stream";
 import { accountOf, type Principal } from "../../tasks/caller.ts";
 import type { Limits } from "../../tasks/limits.ts";
 import { Shares } from "../../tasks/shares.ts";
+import type { Call } from "../call.ts";
 import { connectionLimits } from "../http/connections.ts";
+import { networkOf } from "./network.ts";
+import { Hold, Unsent } from "./unsent.ts";
 
 /** How many of the largest bodies may be arriving at once. */
 const UPLOADS: number = 8;
@@ -15,6 +18,7 @@ export class Occupancy {
   readonly #requests: Shares;
   readonly #requestLimit: string;
   readonly #bodies: Shares;
+  readonly #unsent: Unsent;
 
   constructor(limits: Limits) {
     this.#limits = limits;
@@ -23,11 +27,12 @@ export class Occupancy {
     this.#requests = new Shares(open);
     this.#requestLimit = `the limit of ${open} open requests (${source})`;
     this.#bodies = new Shares(UPLOADS * limits.requestBytes);
+    this.#unsent = new Unsent(limits.unsentBytes);
   }
 
   /** Counts a request as open until it closes, or throws if there is no room for it. */
   enter(principal: Principal, onClose: (callback: () => void) => void): void {
-    const account = principal.network ?? accountOf(principal);
+    const account = holderOf(principal);
     const refusal = this.#requests.refusal(account, this.#requestLimit);
     if (refusal) throw refusal;
 
@@ -35,9 +40,19 @@ export class Occupancy {
     onClose(() => this.#requests.add(account, -1));
   }
 
+  /** Counts what is read for a call's reply, until it is released or the call closes. */
+  hold({ principal, onClose }: Call): Hold {
+    return new Hold(this.#unsent, holderOf(principal), onClose);
+  }
+
+  /** The same for a download. Its link names no caller, so it is counted by its address. */
+  holdAt(address: string | undefined, onClose: Call["onClose"]): Hold {
+    return new Hold(this.#unsent, address ? networkOf(address) : "", onClose);
+  }
+
   /** The body, counted by what has come and not by what is promised. It fails if there is no room. */
   meter(principal: Principal, body: Readable): Readable {
-    const account = principal.network ?? accountOf(principal);
+    const account = holderOf(principal);
     const limit = `the limit on bodies that are still arriving (${UPLOADS} times limits.requestBytes)`;
     let [received, held] = [0, 0];
 
@@ -65,4 +80,8 @@ export class Occupancy {
     if (body.destroyed) metered.destroy(body.errored ?? undefined);
     return body.pipe(metered);
   }
+}
+
+function holderOf(principal: Principal): string {
+  return principal.network ?? accountOf(principal);
 }

@@ -4,7 +4,7 @@ import type { Core } from "../../tasks/core.ts";
 import type { Auth } from "../auth/auth.ts";
 import { askedIn, type Call } from "../call.ts";
 import { forCaller } from "../errors.ts";
-import { EventStream } from "../event-stream.ts";
+import { EventStream, type WireEvent } from "../event-stream.ts";
 import { Gate, isLoopback } from "../http/gate.ts";
 import { a2aMethod } from "../methods.ts";
 import type { Settings } from "../options.ts";
@@ -50,7 +50,7 @@ export class Exchange {
       const result = await a2aMethod(rpc.name)(service, params, call);
 
       const present = (text: string): string => core.files.links.present(text, call.baseUrl);
-      const encode = (json: string): Buffer => rpc.response.encode(present(json));
+      const encode = ({ json }: WireEvent): Buffer => rpc.response.encode(present(json));
       if (result instanceof EventStream) await sendEvents(wire, result, encode);
       else wire.succeed([rpc.response.encodeValue(result, present)]);
     } catch (error) {
@@ -98,13 +98,12 @@ export class Exchange {
 async function sendEvents(
   wire: Wire,
   stream: EventStream,
-  encode: (json: string) => Buffer,
+  encode: (event: WireEvent) => Buffer,
 ): Promise<void> {
   if (stream.mayStartQuiet) wire.sendHeaders();
   for (let events = await stream.next(); events; events = await stream.next()) {
-    const messages = events.map(({ json }) => encode(json));
-    if (stream.hasEnded) return wire.succeed(messages);
-    await wire.write(messages);
+    if (stream.hasEnded) return wire.succeed(events.map(encode));
+    await wire.write(events.map(encode));
   }
   if (stream.isCutShort) wire.cutShort();
   else wire.succeed();

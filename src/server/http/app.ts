@@ -79,7 +79,7 @@ export function createApp({
   const site: Site = { app, exchange, gate, auth, cards, settings };
   routeHealth(app, runtime);
   routeOperators(site, desk);
-  routeFiles(app, runtime.core.files);
+  routeFiles(app, runtime.core.files, auth.occupancy);
   app.get(JWKS_PATH, () => keys.published());
 
   const { signer } = auth;

@@ -12,6 +12,7 @@ import type { Service } from "../service.ts";
 import type { Binding, Envelope } from "./binding.ts";
 import { notJson, readBody } from "./body.ts";
 import type { Gate } from "./gate.ts";
+import { closingOf } from "./pipelining.ts";
 import { errorEvent, sendEvents } from "./sse.ts";
 
 /** Takes HTTP requests through a binding to a service, and carries the results back. */
@@ -114,10 +115,7 @@ function callOf(request: FastifyRequest, { raw: response }: FastifyReply, baseUr
     onDelivered(callback) {
       if (!response.destroyed) response.once("finish", callback);
     },
-    onClose(callback) {
-      if (response.destroyed) callback();
-      else response.once("close", callback);
-    },
+    onClose: closingOf(response),
     ...askedIn(headers, version, named),
   };
 }

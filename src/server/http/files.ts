@@ -6,15 +6,22 @@ import { ProtocolError } from "../../protocol/errors.ts";
 import type { Part } from "../../protocol/types.ts";
 import type { Files } from "../../tasks/files/files.ts";
 import { FILES_PATH } from "../../tasks/files/links.ts";
+import type { Occupancy } from "../auth/occupancy.ts";
+import type { Hold } from "../auth/unsent.ts";
+import { closingOf } from "./pipelining.ts";
 
 const MEDIA_TYPE: RegExp = /^[\w.+-]+\/[\w.+-]+(;[ -~]*)?$/;
 
 /** Serves large files. The signature in the link is the only proof that is asked for. */
-export function routeFiles(app: FastifyInstance, { links, blobs }: Files): void {
+export function routeFiles(
+  app: FastifyInstance,
+  { links, blobs }: Files,
+  occupancy: Occupancy,
+): void {
   app.route<{ Params: { id: string }; Querystring: Record<string, string> }>({
     method: ["GET", "HEAD"],
     url: `${FILES_PATH}/:id`,
-    async handler({ method, params, query, headers }, reply) {
+    async handler({ method, params, query, headers, socket }, reply) {
       const link = links.read(
         `${FILES_PATH}/${params.id}?expires=${query.expires}&signature=${query.signature}`,
       );
@@ -54,11 +61,29 @@ export function routeFiles(app: FastifyInstance, { links, blobs }: Files): void 
       const { start, end } = range ?? { start: 0, end: blob.size - 1 };
       if (range) reply.code(206).header("content-range", `bytes ${start}-${end}/${blob.size}`);
 
-      const pieces = method === "HEAD" ? [] : blobs.read(blob, undefined, start, end);
+      const hold = occupancy.holdAt(socket.remoteAddress, closingOf(reply.raw));
+      const pieces =
+        method === "HEAD"
+          ? []
+          : inTurn(blobs.read(blob, undefined, start, end), blob.pieceBytes, hold);
       return reply
         .type(MEDIA_TYPE.test(mediaType) ? mediaType : "application/octet-stream")
         .header("content-length", end - start + 1)
         .send(Readable.from(pieces, { objectMode: false }));
     },
   });
+}
+
+/** Reads each piece only when there is room for it. */
+async function* inTurn(
+  pieces: AsyncIterable<Uint8Array>,
+  pieceBytes: number,
+  hold: Hold,
+): AsyncGenerator<Uint8Array> {
+  await hold.take(pieceBytes);
+  for await (const piece of pieces) {
+    yield piece;
+    hold.release();
+    await hold.take(pieceBytes);
+  }
 }

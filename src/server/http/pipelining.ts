@@ -12,3 +12,8 @@ export function closeWithConnection({ socket }: IncomingMessage, response: Serve
   socket.setMaxListeners(0).once("close", close);
   response.once("socket", () => socket.off("close", close));
 }
+
+/** Calls back once the reply has been sent or the caller has gone; at once if either is so. */
+export function closingOf(response: ServerResponse): (callback: () => void) => void {
+  return (callback) => (response.destroyed ? callback() : void response.once("close", callback));
+}

@@ -11,6 +11,7 @@ import type { Binding } from "./binding.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Gate } from "./gate.ts";
 import { jsonRpc } from "./json-rpc.ts";
+import { closingOf } from "./pipelining.ts";
 import { REST_ROUTES } from "./rest.ts";
 
 export interface Site {
@@ -38,9 +39,7 @@ export function routeAgent(site: Site, prefix: string, service: Service): void {
         const address = isExposed ? request.socket.remoteAddress : undefined;
         const principal = await auth.identify({ headers: request.headers, isExposed, address });
         request.setDecorator("principal", principal);
-        auth.occupancy.enter(principal, (leave) =>
-          reply.raw.destroyed ? leave() : reply.raw.once("close", leave),
-        );
+        auth.occupancy.enter(principal, closingOf(reply.raw));
 
         const { tenant } = request.params as { tenant?: string };
         if (!prefix && tenant && tenant !== principal.caller.tenant) refuseAgentName(app, tenant);

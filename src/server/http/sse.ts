@@ -32,12 +32,14 @@ export async function sendEvents(
   const frame = ({ generation, json }: WireEvent): string =>
     `${generation ? `id: ${generation}\n` : ""}data: ${envelope.prefix}${json}${envelope.suffix}\n\n`;
 
+  // Never kept in a variable of the loop, which would hold them for as long as the stream is quiet.
+  const framed = (events: WireEvent[]): string => present(events.map(frame).join(""));
+
   let last = "";
   try {
     for (let events = await stream.next(); events; events = await stream.next()) {
-      const frames = present(events.map(frame).join(""));
-      if (stream.hasEnded) last = frames;
-      else if (!response.write(frames)) await drained(response);
+      if (stream.hasEnded) last = framed(events);
+      else if (!response.write(framed(events))) await drained(response);
     }
   } catch (error) {
     last = errorEvent(describe(error));

@@ -13,6 +13,7 @@ export class LegacyStream {
   readonly mayStartQuiet: boolean;
   readonly #source: EventStream;
   readonly #dialect: Dialect;
+  #given: WireEvent[] = [];
 
   constructor(source: EventStream, dialect: Dialect) {
     this.#source = source;
@@ -20,8 +21,9 @@ export class LegacyStream {
     this.mayStartQuiet = source.mayStartQuiet;
   }
 
-  /** As many events as are ready; undefined after the last. */
+  /** As many events as are ready; undefined after the last. They are the caller's until it asks again. */
   async next(): Promise<WireEvent[] | undefined> {
+    this.#given.length = 0;
     const events = this.hasEnded ? undefined : await this.#source.next();
     if (!events) return undefined;
 
@@ -45,6 +47,7 @@ export class LegacyStream {
       }
       break;
     }
+    this.#given = translated;
     return translated;
   }
 
