@@ -5,6 +5,11 @@ import type { Metadata } from "./types.ts";
 /** Whatever `JSON.stringify` might write in another way. */
 const ESCAPED: RegExp = /[^ !#-[\]-\ud7ff]/;
 
+export interface JsonLimits {
+  jsonValues: number;
+  jsonKeys: number;
+}
+
 /** Parses JSON, refusing deep nesting, or too many values or keys, before any of it is built. */
 export function parseJson(
   text: string,
@@ -12,14 +17,7 @@ export function parseJson(
   maxValues: number = Infinity,
   maxKeys: number = Infinity,
 ): unknown {
-  const mayHaveTooMany = maxKeys < Infinity && text.length > Math.min(maxKeys, MAX_KEY_LENGTH);
-  const keys = mayHaveTooMany ? new KeyCount(maxKeys) : undefined;
-  const { depth, values } = measure(text, maxDepth, maxValues, keys);
-  if (depth > maxDepth) {
-    throw new ProtocolError("INVALID_PARAMS", `JSON is nested past the depth limit of ${maxDepth}`);
-  }
-  if (values > maxValues) throw tooManyValues(maxValues);
-
+  requireWithin(text, maxDepth, maxValues, maxKeys);
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -29,13 +27,27 @@ export function parseJson(
   }
 }
 
+export function requireWithin(
+  text: string,
+  maxDepth: number,
+  maxValues: number,
+  maxKeys: number,
+): void {
+  const mayHaveTooMany = maxKeys < Infinity && text.length > Math.min(maxKeys, MAX_KEY_LENGTH);
+  const keys = mayHaveTooMany ? new KeyCount(maxKeys) : undefined;
+  const { depth, values } = measure(text, maxDepth, maxValues, keys);
+  if (depth > maxDepth) {
+    throw new ProtocolError("INVALID_PARAMS", `JSON is nested past the depth limit of ${maxDepth}`);
+  }
+  if (values > maxValues) throw tooManyValues(maxValues);
+}
+
 export function nestsDeeperThan(json: string, limit: number): boolean {
   return measure(json, limit, Infinity).depth > limit;
 }
 
-/** Stops past `limit`. */
-export function countValues(json: string, limit: number = Infinity): number {
-  return measure(json, Infinity, limit).values;
+export function countValues(json: string): number {
+  return measure(json, Infinity, Infinity).values;
 }
 
 export function tooManyValues(limit: number): ProtocolError {

@@ -120,6 +120,21 @@ describe("against Longhaul", () => {
     await expect.poll(read).toMatch("bytes a value");
   });
 
+  test.each([
+    ["GRPC", true],
+    ["GRPC", false],
+    ["JSONRPC", true],
+    ["JSONRPC", false],
+  ])("a response of new keys is refused over %s (stream: %s)", async (binding, stream) => {
+    const keys = (count) =>
+      Object.fromEntries(Array.from({ length: count }, (_, n) => [`k${n}`, 0]));
+    const options = { binding, stream, maxTaskBytes: 256_000 };
+    const { agent } = await start((task) => keys(+task.input.text), options);
+    const resultOf = async (count) => (await agent.send(`${count}`)).result();
+    expect((await resultOf(1950)).data).toEqual(keys(1950));
+    expect((await failure(resultOf(2001))).message).toMatch("256 a key");
+  });
+
   test("refusals and limits have the codes that they have over HTTP", async () => {
     const limits = { requestBytes: 100_000 };
     const { agent } = await start(echo, { maxEventBytes: 5000, maxTaskBytes: 5000 }, { limits });

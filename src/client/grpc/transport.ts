@@ -14,10 +14,11 @@ import {
   type TransportCall,
   type UnaryMethod,
 } from "../transport.ts";
-import { tooHeavy, valuesIn } from "../weight.ts";
+import { limitsIn, tooHeavy } from "../weight.ts";
 import type { GrpcOptions } from "./binding.ts";
 import { Channel, probe } from "./channel.ts";
 import { asIs, RPCS, type Rpc } from "./codec.ts";
+import { requireFewKeys } from "./keys.ts";
 import { failureOf } from "./refusal.ts";
 import { Replies } from "./replies.ts";
 import { requireKnownHost, type Target, targetOf } from "./target.ts";
@@ -169,8 +170,10 @@ export class GrpcTransport implements Transport {
       throw tooLarge(rpc.isStream ? "An event" : "A response", limit, option);
 
     const { maxTaskBytes } = this.#http.settings;
+    const limits = limitsIn(maxTaskBytes);
     try {
-      const response = rpc.response.decode(bytes, valuesIn(maxTaskBytes));
+      requireFewKeys(`${rpc.name} response`, bytes, limits);
+      const response = rpc.response.decode(bytes, limits.jsonValues);
       this.#options.log?.(`< ${JSON.stringify(response)}`);
       return response;
     } catch (error) {

@@ -1,13 +1,12 @@
 /** Reading a request's bytes, within the limits that its JSON would have over HTTP. */
 
 import type { Rpc } from "../../client/grpc/codec.ts";
+import { requireFewKeys } from "../../client/grpc/keys.ts";
 import { fields } from "../../client/grpc/status.ts";
 import { invalidField, ProtocolError } from "../../protocol/errors.ts";
 import { tooManyValues } from "../../protocol/json.ts";
-import { MAX_KEY_LENGTH } from "../../protocol/key-count.ts";
 import type { Metadata } from "../../protocol/types.ts";
 import type { Limits } from "../../tasks/limits.ts";
-import { requireFewKeys } from "./keys.ts";
 
 /** The numbers of `SendMessageRequest.message` and `Message.parts`. */
 const MESSAGE_FIELD: number = 2;
@@ -16,8 +15,7 @@ const PARTS_FIELD: number = 5;
 export function readRequest(rpc: Rpc, bytes: Uint8Array, limits: Limits): Metadata {
   try {
     if (rpc.name.startsWith("Send")) requireFewParts(bytes, limits.messageParts);
-    if (bytes.length > Math.min(limits.jsonKeys, MAX_KEY_LENGTH))
-      requireFewKeys(rpc.name, bytes, limits);
+    requireFewKeys(`${rpc.name} request`, bytes, limits);
     const params = rpc.request.decode(bytes, limits.jsonValues);
     const values = countJson(params, 1, limits.jsonDepth);
     if (values > limits.jsonValues) throw tooManyValues(limits.jsonValues);
