@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { AgentSettings } from "../agent/define.ts";
 import type { AgentCard } from "../protocol/card.ts";
-import { invalidField } from "../protocol/errors.ts";
+import { invalidField, ProtocolError } from "../protocol/errors.ts";
 import { limitHistory } from "../protocol/reducer.ts";
 import * as requests from "../protocol/requests.ts";
 import { isRecord, read } from "../protocol/spelling.ts";
@@ -86,8 +86,16 @@ export class Service {
     const admission = await this.#admit("SendMessage", request, call);
     if (admission.kind === "reply") return { message: admission.message };
 
-    const task = await this.#streams.resultOfSend(admission, this.#hold(call), !returnImmediately);
-    return { task: limitHistory(task, historyLength) };
+    try {
+      const task = await this.#streams.resultOfSend(
+        admission,
+        this.#hold(call),
+        !returnImmediately,
+      );
+      return { task: limitHistory(task, historyLength) };
+    } catch (error) {
+      throw afterAccepting(admission.task.id, error);
+    }
   }
 
   async sendStreamingMessage(params: unknown, arrived: Call): Promise<EventStream> {
@@ -96,11 +104,13 @@ export class Service {
     const admission = await this.#admit("SendStreamingMessage", request, call);
     if (admission.kind === "reply")
       return new EventStream([wireEvent({ message: admission.message })]);
-    return this.#streams.ofSend(admission, this.#hold(call), {
-      endsAt: endsSend,
-      historyLength: request.configuration?.historyLength,
-      expiresAt: call.principal.expiresAt,
-    });
+    return this.#streams
+      .ofSend(admission, this.#hold(call), {
+        endsAt: endsSend,
+        historyLength: request.configuration?.historyLength,
+        expiresAt: call.principal.expiresAt,
+      })
+      .catch((error) => Promise.reject(afterAccepting(admission.task.id, error)));
   }
 
   async subscribeToTask(params: unknown, arrived: Call): Promise<EventStream> {
@@ -236,7 +246,9 @@ export class Service {
     if (admission.kind === "reply" || !this.#handler.mayTurnOutBare) return { call, ...admission };
 
     call.onClose(() => admission.subscription?.close());
-    const message = await awaitBareReply(this.#runtime.core, admission.task.id);
+    const message = await awaitBareReply(this.#runtime.core, admission.task.id).catch((error) =>
+      Promise.reject(afterAccepting(admission.task.id, error)),
+    );
     if (message) call.onDelivered(() => this.#runtime.retention.received(admission.task.id));
     return message ? { kind: "reply", message, call } : { call, ...admission };
   }
@@ -266,4 +278,10 @@ export class Service {
 /** What anyone else is sent has not reached the task's own caller, so retention must not count it. */
 function about(task: TaskRow, call: Call): Call {
   return task.owner === call.principal.owner ? call : { ...call, onDelivered: () => {} };
+}
+
+/** An outage that named no task would pass for a refusal, and the work might be sent elsewhere. */
+function afterAccepting(taskId: string, error: unknown): unknown {
+  if (!(error instanceof ProtocolError && error.retryable)) return error;
+  return new ProtocolError(error.code, error.message, { hint: error.hint, cause: error, taskId });
 }

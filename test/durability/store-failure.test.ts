@@ -7,7 +7,7 @@ import { Feeds } from "../../src/tasks/feeds.ts";
 import { creation } from "../store/commits.ts";
 import { gate } from "../support/gate.ts";
 import { capturedLog, startServer } from "../support/server.ts";
-import { artifactText, stateOf } from "../support/wire.ts";
+import { artifactText, stateOf, userMessage } from "../support/wire.ts";
 
 function breakable() {
   const disk = { isBroken: false };
@@ -142,4 +142,26 @@ test("a cancel that was applied, though its answer was lost, reaches subscribers
   isLosing = true;
   await expect(wire.cancel(id)).rejects.toMatchObject({ data: [{ reason: "UNAVAILABLE" }] });
   expect(stateOf((await watcher.all()).at(-1))).toBe("CANCELED");
+});
+
+test("a send whose task cannot be read back is told which task it made", async () => {
+  let isDown = false;
+  const plugin = {
+    transformQuery: ({ node }) => node,
+    transformResult: async ({ result }) => {
+      if (isDown && result.rows[0]?.payload) throw storeUnavailable(new Error("No connection"));
+      return result;
+    },
+  };
+  const tamper = (adapter) => ({ ...adapter, db: adapter.db.withPlugin(plugin) });
+  const { wire } = await startServer(() => "done", { tamper });
+  const params = { message: userMessage("go") };
+  const { task } = await wire.rpc("SendMessage", params);
+
+  isDown = true;
+  const named = { data: [{ reason: "UNAVAILABLE", metadata: { taskId: task.id } }] };
+  await expect(wire.rpc("SendMessage", params)).rejects.toMatchObject(named);
+  await expect(
+    wire.stream("SendStreamingMessage", params).then((each) => each.all()),
+  ).rejects.toMatchObject(named);
 });
