@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8";
-import { isLoopback } from "../server/http/gate.ts";
+import { isLoopback } from "../protocol/loopback.ts";
 import { logThrown } from "../server/logger.ts";
 import type { Config } from "../server/options.ts";
 import { type Server, serve } from "../server/serve.ts";

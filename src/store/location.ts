@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { LonghaulError } from "../protocol/errors.ts";
+import { isLoopback } from "../protocol/loopback.ts";
 
 export interface PostgresLocation {
   kind: "postgres";
@@ -15,6 +16,8 @@ export type StoreLocation =
   { kind: "memory" } | { kind: "sqlite"; path: string } | PostgresLocation;
 
 export const DEFAULT_STORE: string = "sqlite:.longhaul/tasks.db";
+
+const TLS_PARAMETERS: readonly string[] = ["sslmode", "ssl", "sslrootcert", "sslcert"];
 
 export function parseLocation(url: string): StoreLocation {
   const text = url.trim();
@@ -49,8 +52,21 @@ function parsePostgres(text: string): PostgresLocation {
       "Use lower-case letters, digits and underscores",
     );
   }
+  requireTlsChoice(url);
   const name = `PostgreSQL at ${url.searchParams.get("host") ?? url.host}${url.pathname}`;
   return { kind: "postgres", url: forDriver(text), schema, name };
+}
+
+/** Told nothing, `pg` would send every task over the network in the clear, where `psql` would not. */
+function requireTlsChoice({ searchParams: asked, hostname }: URL): void {
+  const { PGHOST, PGSSLMODE } = process.env;
+  const host = asked.get("host") || hostname.replace(/^\[|\]$/g, "") || PGHOST || "localhost";
+  const isLocal = /^(\/|%2f)/i.test(host) || isLoopback(host.toLowerCase());
+  if (isLocal || PGSSLMODE || TLS_PARAMETERS.some((name) => asked.get(name))) return;
+  throw invalid(
+    "names another machine, and does not say whether to use TLS",
+    "Add ?sslmode=verify-full, or ?sslmode=disable on a network that you trust",
+  );
 }
 
 /**

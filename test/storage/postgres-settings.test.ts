@@ -134,8 +134,15 @@ describe.skipIf(!POSTGRES_URL)("PostgreSQL", () => {
   });
 
   test("a password with a space and a bare % keeps its other escapes", () => {
-    const { url } = parseLocation("postgres://ann:p@ss%2Fw%23rd%2 $@host/db");
+    const { url } = parseLocation("postgres://ann:p@ss%2Fw%23rd%2 $@localhost/db");
     expect(new pg.Client(url).password).toBe("p@ss/w#rd%2 $");
+  });
+
+  test("a database on another machine is not reached in the clear unless that is asked for", () => {
+    for (const rest of ["db.internal/x", "localhost/x?host=192.0.2.1", "db.internal/x?sslmode="])
+      expect(() => parseLocation(`postgres://${rest}`)).toThrow("whether to use TLS");
+    for (const rest of ["db.internal/x?sslmode=disable", "[::1]/x", "%2Frun/x", "u@/x?host=/run"])
+      expect(parseLocation(`postgres://${rest}`).kind).toBe("postgres");
   });
 
   test("sslmode=require checks the certificate, with no warning in the log", () => {

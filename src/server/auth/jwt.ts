@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { check, duration } from "../../agent/options.ts";
 import type { Duration } from "../../protocol/duration.ts";
-import { isLoopback } from "../http/gate.ts";
+import { isLoopback } from "../../protocol/loopback.ts";
 import { bearerToken, type Scheme, schemeName } from "./scheme.ts";
 
 export interface JwtOptions {

@@ -1,11 +1,12 @@
 import type { IncomingMessage } from "node:http";
 import type { Rpc } from "../../client/grpc/codec.ts";
+import { isLoopback } from "../../protocol/loopback.ts";
 import type { Core } from "../../tasks/core.ts";
 import type { Auth } from "../auth/auth.ts";
 import { askedIn, type Call } from "../call.ts";
 import { forCaller } from "../errors.ts";
 import { EventStream, type WireEvent } from "../event-stream.ts";
-import { Gate, isLoopback } from "../http/gate.ts";
+import { Gate } from "../http/gate.ts";
 import { a2aMethod } from "../methods.ts";
 import type { Settings } from "../options.ts";
 import type { Service } from "../service.ts";

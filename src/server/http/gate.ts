@@ -2,15 +2,10 @@ import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
 import { ProtocolError } from "../../protocol/errors.ts";
+import { isLoopback } from "../../protocol/loopback.ts";
 import type { Settings } from "../options.ts";
 
 const HOST: RegExp = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d{1,5})?$/i;
-
-export function isLoopback(host: string): boolean {
-  return (
-    host === "localhost" || /^\[?::1]?$/.test(host) || (isIP(host) === 4 && host.startsWith("127."))
-  );
-}
 
 /** Decides whether a request may be served, and as whom. */
 export class Gate {
