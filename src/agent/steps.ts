@@ -16,8 +16,18 @@ import type { Step } from "./task.ts";
 
 const DEFAULT_MAX_DELAY_MS: number = 60_000;
 
+/**
+ * What a try's code carries in its async context. A socket or a timer that it opens keeps this for
+ * good, so nothing here may lead back to the run.
+ */
+interface Mark {
+  readonly owner: symbol;
+  readonly name: string;
+  state: "running" | "over" | "timed out";
+}
+
 /** The only way to tell code inside a step from a branch that runs beside it. One for the process. */
-const enclosing: AsyncLocalStorage<Attempt> = new AsyncLocalStorage();
+const enclosing: AsyncLocalStorage<Mark> = new AsyncLocalStorage();
 
 /** Stops whatever a try that threw has left running. */
 const FAILED: LonghaulError = stopped("STEP_FAILED", "The step has failed");
@@ -40,9 +50,9 @@ export interface StepHost {
 /** Runs one task's steps, and commits how each try ends. */
 export class Steps {
   readonly #host: StepHost;
-  readonly #running: Map<Attempt, { span?: Span; cancelTimeout?: () => void }> = new Map();
-
-  readonly #timedOut: WeakSet<Attempt> = new WeakSet();
+  readonly #running: Map<Attempt, { mark: Mark; span?: Span; cancelTimeout?: () => void }> =
+    new Map();
+  readonly #self: symbol = Symbol();
 
   constructor(host: StepHost) {
     this.#host = host;
@@ -54,26 +64,28 @@ export class Steps {
   }
 
   enclosing(): string | undefined {
-    const attempt = enclosing.getStore();
-    return attempt && (this.#running.has(attempt) || this.isWrittenOff) ? attempt.name : undefined;
+    const mark = enclosing.getStore();
+    return mark?.owner === this.#self && mark.state !== "over" ? mark.name : undefined;
   }
 
   /** The calling code belongs to a try that timed out. */
   get isWrittenOff(): boolean {
-    return this.#timedOut.has(enclosing.getStore() as Attempt);
+    const mark = enclosing.getStore();
+    return mark?.owner === this.#self && mark.state === "timed out";
   }
 
   run(call: StepCall, number: number): void {
     const { core, lease, output } = this.#host;
     const { name, timeout } = call;
     const attempt = new Attempt(lease.task.id, name, number, output);
+    const mark: Mark = { owner: this.#self, name, state: "running" };
 
     const expire = (): void => {
       const message = `The step "${name}" timed out after ${describeDuration(timeout as number)}`;
       const error = Object.assign(new LonghaulError(STEP_TIMEOUT, message), {
         name: "TimeoutError",
       });
-      this.#timedOut.add(attempt);
+      mark.state = "timed out";
       this.#finish(attempt, error);
       this.#recordFailure(call, attempt, error);
     };
@@ -82,12 +94,12 @@ export class Steps {
       call.operation === "step"
         ? startSpan(lease.task, `step ${name}`, { "longhaul.step.attempt": number })
         : undefined;
-    this.#running.set(attempt, { span, cancelTimeout });
+    this.#running.set(attempt, { mark, span, cancelTimeout });
 
     // The step's span is the active one, so the spans of what it calls fall under it.
     const traced = span ? trace.setSpan(ROOT_CONTEXT, span) : ROOT_CONTEXT;
     enclosing
-      .run(attempt, () => context.with(traced, () => attempt.run(call.fn)))
+      .run(mark, () => context.with(traced, () => attempt.run(call.fn)))
       .then(
         (result) => this.#finish(attempt) && this.#recordResult(call, attempt, result),
         (error) => this.#finish(attempt, FAILED) && this.#recordFailure(call, attempt, error),
@@ -102,7 +114,8 @@ export class Steps {
   /** False if the try was over already. */
   #finish(attempt: Attempt, reason?: Error): boolean {
     if (attempt.isOver) return false;
-    const { span, cancelTimeout } = this.#running.get(attempt) ?? {};
+    const { mark, span, cancelTimeout } = this.#running.get(attempt) ?? {};
+    if (mark?.state === "running") mark.state = "over";
     cancelTimeout?.();
     // The reason is ours, so it holds nothing of what the step was working on.
     if (reason) span?.setStatus({ code: SpanStatusCode.ERROR, message: reason.message });

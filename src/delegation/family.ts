@@ -20,7 +20,7 @@ export class Family {
   readonly remotes: Remotes;
   readonly turns: Turns = new Turns();
   readonly #worker: Worker;
-  /** A follower that began in its parent's async context would keep the parked parent in memory. */
+  /** A follower outlives the step that launches it, so it must not begin in that step's async context. */
   readonly #scope: AsyncResource = new AsyncResource("Follower");
   #marking: { ids: Set<string>; done: Promise<void> } | undefined;
 
