@@ -4,6 +4,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { runCli } from "../support/process.ts";
+import { program } from "../support/programs.ts";
 import { startServer } from "../support/server.ts";
 import { blocksOf } from "./pages.ts";
 
@@ -22,7 +23,7 @@ async function run(task) {
   if (task.input.text === "authorize") await task.authorize("NAME", "Sign in");
 }
 
-test("each curl sample gets its answer", async () => {
+test.skipIf(!(await program("curl")))("each curl sample gets its answer", async () => {
   const { server, wire } = await startServer({ name: "digest", run });
   await wire.send("fail");
   const { id } = await wire.send("authorize");

@@ -16,6 +16,7 @@ export const PROGRAMS = {
   nginx: { conda: "nginx", debian: "nginx-light" },
   weed: { conda: "seaweedfs" },
   chromium: { debian: "chromium" },
+  curl: { debian: "curl" },
 };
 
 function find(name) {
