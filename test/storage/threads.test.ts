@@ -3,6 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { openSqlite } from "../../src/store/sqlite/adapter.ts";
 import { Store } from "../../src/store/store.ts";
@@ -19,6 +20,13 @@ async function outlastsPromiseJobs(work) {
   const isElsewhere = !isDone;
   await done;
   return isElsewhere;
+}
+
+/** What another process finds, as one would after a crash. */
+function tasksOnDisk(path) {
+  const count = `console.log(require("better-sqlite3")(process.argv[1])
+    .prepare("SELECT count(*) FROM tasks").pluck().get())`;
+  return Number(execFileSync(process.execPath, ["-e", count, path]));
 }
 
 /** A store that has been loaded until it hands batches to its thread. */
@@ -115,10 +123,29 @@ test("a store whose log is deleted under its thread is opened anew, with every c
   const underWay = store.commit(batchOf("a"));
   for (const suffix of ["-shm", "-wal"]) rmSync(path + suffix);
   await Promise.all([underWay, store.commit(batchOf("b")), store.commit(batchOf("c"))]);
+  expect(tasksOnDisk(path)).toBe(tasks + 600);
+});
 
-  const count = `console.log(require("better-sqlite3")(process.argv[1])
-    .prepare("SELECT count(*) FROM tasks").pluck().get())`;
-  expect(Number(execFileSync(process.execPath, ["-e", count, path]))).toBe(tasks + 600);
+test("so is one whose log alone is deleted, once no reader keeps commits in it", async () => {
+  const path = join(tempDir(), "tasks.db");
+  const store = new Store(openSqlite(path, Date.now));
+  onTestFinished(() => store.close());
+  const reader = new Sqlite(path).exec("BEGIN; SELECT * FROM tasks");
+  await store.commit([creation("a")]);
+  rmSync(`${path}-wal`);
+  await expect(store.commit([creation("b")])).rejects.toMatchObject({ code: "UNAVAILABLE" });
+
+  reader.close();
+  await store.commit([creation("b")]);
+  expect(tasksOnDisk(path)).toBe(2);
+});
+
+test("a store that is closing is not opened anew", async () => {
+  const { store, path } = await loaded();
+  for (const suffix of ["-shm", "-wal"]) rmSync(path + suffix);
+  await Promise.allSettled([store.close(), store.tasks.get("t")]);
+  // It would be refused if the first still held the file.
+  await openSqlite(path, Date.now).close();
 });
 
 test("a store that is deleted or replaced takes no more writes", async () => {

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, realpathSync, statSync } from "node:fs";
+import { closeSync, fstatSync, openSync, statSync } from "node:fs";
 import type { Database } from "better-sqlite3";
 import { storeUnavailable } from "../unavailable.ts";
 import { openFile, type SqliteFile } from "./file.ts";
@@ -24,8 +24,8 @@ export function serveMemory(): Served {
 
 interface Opening extends Connections, SqliteFile {
   readonly scanner: Scanner;
-  /** A descriptor of the log's index, which SQLite deletes just before the log. */
-  readonly index: number;
+  /** A descriptor of the log, to tell when it has been deleted. SQLite keeps no locks on that file. */
+  readonly log: number;
 }
 
 /**
@@ -42,25 +42,24 @@ export class ServedFile implements Served {
   #isClosed: boolean = false;
 
   constructor(path: string, prepare: (db: Database) => void) {
-    const file = openFile(path, prepare);
-    this.#path = realpathSync(path);
-    this.#inode = statSync(path).ino;
-    this.#opening = this.#connect(file);
+    this.#opening = connect(path, prepare);
+    this.#path = pathOf(this.#opening.db);
+    this.#inode = statSync(this.#path).ino;
   }
 
   use<Result>(work: (connections: Connections) => Promise<Result>): Promise<Result> {
     if (this.#isClosed) return Promise.reject(storeUnavailable(new Error("It has been closed")));
     const opening = this.#reopening ? undefined : this.#opening;
-    if (opening && fstatSync(opening.index).nlink > 0) return work(opening);
+    if (opening && fstatSync(opening.log).nlink > 0) return work(opening);
 
     this.#reopening ??= this.#reopen().finally(() => (this.#reopening = undefined));
     return this.#reopening.then(work, (error) => Promise.reject(storeUnavailable(error)));
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
     await this.#reopening?.catch(() => {});
     await this.#stopThreads();
-    this.#isClosed = true;
     this.#disconnect();
   }
 
@@ -69,17 +68,10 @@ export class ServedFile implements Served {
       throw new Error(`${this.#path} has been replaced: restart the server`);
 
     await this.#stopThreads();
-    // A batch that was under way as the log went is still in it.
-    this.#opening?.db.pragma("wal_checkpoint");
+    if (this.#opening) emptyLog(this.#opening.db);
     this.#disconnect();
-    this.#opening = this.#connect(openFile(this.#path));
+    this.#opening = connect(this.#path);
     return this.#opening;
-  }
-
-  #connect(file: SqliteFile): Opening {
-    const path = this.#path;
-    const index = openSync(`${path}-shm`, "r");
-    return { ...file, index, writer: new Writer(file.db, path), scanner: new Scanner(path) };
   }
 
   async #stopThreads(): Promise<void> {
@@ -88,9 +80,33 @@ export class ServedFile implements Served {
 
   #disconnect(): void {
     if (!this.#opening) return;
+    closeSync(this.#opening.log);
     this.#opening.close();
-    // Last, for closing it drops the locks too.
-    closeSync(this.#opening.index);
     this.#opening = undefined;
   }
+}
+
+function connect(given: string, prepare?: (db: Database) => void): Opening {
+  const file = openFile(given, prepare);
+  try {
+    const path = pathOf(file.db);
+    const writer = new Writer(file.db, path);
+    return { ...file, writer, scanner: new Scanner(path), log: openSync(`${path}-wal`, "r") };
+  } catch (error) {
+    // Or its lock would refuse the next try.
+    file.close();
+    throw error;
+  }
+}
+
+/** The absolute path that the log is named after. SQLite follows a link on Unix, and not on Windows. */
+function pathOf(db: Database): string {
+  return db.prepare("SELECT file FROM pragma_database_list").pluck().get() as string;
+}
+
+/** What is only in a deleted log goes when it is closed. This does not wait for a reader, which may take long. */
+function emptyLog(db: Database): void {
+  db.pragma("busy_timeout = 0");
+  if (db.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) !== 0)
+    throw new Error(`The log of ${db.name} has been deleted, and another program is reading it`);
 }
