@@ -17,7 +17,14 @@ export type StoreLocation =
 
 export const DEFAULT_STORE: string = "sqlite:.longhaul/tasks.db";
 
-const TLS_PARAMETERS: readonly string[] = ["sslmode", "ssl", "sslrootcert", "sslcert"];
+/** Each of these settles TLS, and overrides the `ssl` parameter. */
+const TLS_PARAMETERS: readonly string[] = ["sslmode", "sslrootcert", "sslcert"];
+/** `pg` takes any other for a wish for TLS, even "false", and then throws where nothing can catch it. */
+const SSL_VALUES: readonly string[] = ["true", "1", "0", "no-verify"];
+/** `pg` takes any other for `disable`. */
+const PGSSLMODE_VALUES: RegExp = /^(disable|prefer|require|verify-ca|verify-full|no-verify)$/;
+/** For a URL that leaves its host to a parameter or to PGHOST, which one with a user may not. */
+const NO_HOST: string = "host.invalid";
 
 export function parseLocation(url: string): StoreLocation {
   const text = url.trim();
@@ -35,8 +42,7 @@ export function parseLocation(url: string): StoreLocation {
 }
 
 function parsePostgres(text: string): PostgresLocation {
-  // The host may be left out for a `host` parameter, which a URL with a user does not allow.
-  const url = URL.parse(text) ?? URL.parse(text.replace("@/", "@localhost/"));
+  const url = URL.parse(text) ?? URL.parse(text.replace("@/", `@${NO_HOST}/`));
   // An @ further on means that a bare /, ? or # has cut the password in two.
   if (!url || `${url.pathname}${url.hash}`.includes("@") || /^[^=]*@/.test(url.search)) {
     const hint =
@@ -52,17 +58,28 @@ function parsePostgres(text: string): PostgresLocation {
       "Use lower-case letters, digits and underscores",
     );
   }
-  requireTlsChoice(url);
-  const name = `PostgreSQL at ${url.searchParams.get("host") ?? url.host}${url.pathname}`;
+
+  // As `pg` reads them: the last of a repeated parameter counts.
+  const asked = Object.fromEntries(url.searchParams);
+  const { host, hostname } = url.host === NO_HOST ? { host: "", hostname: "" } : url;
+  const fallback = process.env.PGHOST || "localhost";
+  requireTlsChoice(asked.host || hostname || fallback, asked);
+  const name = `PostgreSQL at ${asked.host || host || fallback}${url.pathname}`;
   return { kind: "postgres", url: forDriver(text), schema, name };
 }
 
 /** Told nothing, `pg` would send every task over the network in the clear, where `psql` would not. */
-function requireTlsChoice({ searchParams: asked, hostname }: URL): void {
-  const { PGHOST, PGSSLMODE } = process.env;
-  const host = asked.get("host") || hostname.replace(/^\[|\]$/g, "") || PGHOST || "localhost";
+function requireTlsChoice(host: string, asked: Record<string, string>): void {
+  if (TLS_PARAMETERS.some((name) => asked[name])) return;
+  if (asked.ssl !== undefined) {
+    if (SSL_VALUES.includes(asked.ssl)) return;
+    throw invalid(
+      "has an ssl parameter that cannot be used",
+      "Write sslmode=verify-full or sslmode=disable in its place",
+    );
+  }
   const isLocal = /^(\/|%2f)/i.test(host) || isLoopback(host.toLowerCase());
-  if (isLocal || PGSSLMODE || TLS_PARAMETERS.some((name) => asked.get(name))) return;
+  if (isLocal || PGSSLMODE_VALUES.test(process.env.PGSSLMODE ?? "")) return;
   throw invalid(
     "names another machine, and does not say whether to use TLS",
     "Add ?sslmode=verify-full, or ?sslmode=disable on a network that you trust",

@@ -133,6 +133,32 @@ describe.skipIf(!POSTGRES_URL)("PostgreSQL", () => {
     await expect.poll(() => speaker.hints.announce("t") ?? heard).toContain("t");
   });
 
+  test("nor does it crash a node whose statements are waiting for a connection", async () => {
+    const file = join(tempDir(), "authority.pem");
+    const url = freshPostgres();
+    writeFileSync(file, "");
+    const store = await open(`${url}&sslmode=disable&sslrootcert=${file}`);
+    const { waiters, end } = await lock(url, "tasks");
+    const reads = Promise.allSettled(Array.from({ length: 10 }, () => store.tasks.get("t")));
+    await expect.poll(waiters).toBe(8);
+    rmSync(file);
+    await query(
+      url,
+      `SELECT pg_terminate_backend(pid) FROM pg_locks WHERE relation = $1::regclass AND NOT granted`,
+      [`${parseLocation(url).schema}.tasks`],
+    );
+
+    const failures = (await reads).map(({ reason }) => reason);
+    expect(failures).toMatchObject(Array(10).fill({ code: "UNAVAILABLE" }));
+    await expect(store.commit([creation("t")])).rejects.toMatchObject({
+      isOutcomeUnknown: false,
+      cause: { message: expect.stringContaining("authority.pem") },
+    });
+    writeFileSync(file, "");
+    await end();
+    expect(await store.tasks.get("t")).toBeUndefined();
+  });
+
   test("a password with a space and a bare % keeps its other escapes", () => {
     const { url } = parseLocation("postgres://ann:p@ss%2Fw%23rd%2 $@localhost/db");
     expect(new pg.Client(url).password).toBe("p@ss/w#rd%2 $");
@@ -143,6 +169,26 @@ describe.skipIf(!POSTGRES_URL)("PostgreSQL", () => {
       expect(() => parseLocation(`postgres://${rest}`)).toThrow("whether to use TLS");
     for (const rest of ["db.internal/x?sslmode=disable", "[::1]/x", "%2Frun/x", "u@/x?host=/run"])
       expect(parseLocation(`postgres://${rest}`).kind).toBe("postgres");
+  });
+
+  test.each([
+    ["ann@/x", { PGHOST: "db.internal" }],
+    ["db.internal/x", { PGSSLMODE: "verify_full" }],
+    ["db.internal/x", { PGSSLMODE: "allow" }],
+    ["localhost/x?host=localhost&host=db.internal", {}],
+  ])("nor is %s with %o", (rest, variables) => {
+    for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+    onTestFinished(() => vi.unstubAllEnvs());
+    const url = `postgres://${rest}`;
+    expect(new pg.Client(url)).toMatchObject({ host: "db.internal", ssl: false });
+    expect(() => parseLocation(url)).toThrow("whether to use TLS");
+  });
+
+  test("an ssl parameter that the driver would crash on is refused", () => {
+    for (const value of ["false", "require"])
+      expect(() => parseLocation(`postgres://localhost/x?ssl=${value}`)).toThrow("ssl parameter");
+    for (const rest of ["ssl=true", "ssl=0", "ssl=false&sslmode=disable"])
+      expect(parseLocation(`postgres://db.internal/x?${rest}`).kind).toBe("postgres");
   });
 
   test("sslmode=require checks the certificate, with no warning in the log", () => {

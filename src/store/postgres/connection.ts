@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import pg from "pg";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import type { PostgresLocation } from "../location.ts";
@@ -69,6 +70,7 @@ export function clientConfig({ url }: PostgresLocation): pg.ClientConfig {
 export function createPool(location: PostgresLocation): { run: Run; close(): Promise<void> } {
   const pool = new pg.Pool({
     ...clientConfig(location),
+    Client: poolClient as unknown as new () => pg.Client,
     max: POOL_SIZE,
     query_timeout: QUERY_TIMEOUT_MS,
     onConnect: (client) => checkSession(client, location),
@@ -85,6 +87,20 @@ export function createPool(location: PostgresLocation): { run: Run; close(): Pro
     }
   };
   return { run, close: () => pool.end() };
+}
+
+/**
+ * Making a client reads the URL's certificate files. The pool makes some in its own callbacks, where
+ * a throw would end the process, so it is given one that fails to connect.
+ */
+function poolClient(config: pg.ClientConfig): EventEmitter {
+  try {
+    return new pg.Client(config);
+  } catch (cause) {
+    const error = new LonghaulError("STORE_UNUSABLE", (cause as Error).message);
+    const connect = (done: (error: Error) => void): void => process.nextTick(done, error);
+    return Object.assign(new EventEmitter(), { connect });
+  }
 }
 
 /** A connection of its own, for work that needs a transaction. It has no query timeout. */

@@ -10,10 +10,11 @@ export const UNHURRIED: string = `SELECT set_config(name, '0', true) FROM pg_set
 
 /**
  * A statement that waits for a lock does not notice that its node has given up and hung up, so
- * retries would use up the server's connections. Some systems cannot check, and do without.
+ * retries would use up the server's connections. Some systems cannot check, and do without. A server
+ * that is too old to know the setting is refused later, for its version.
  */
 const NOTICE_HANG_UPS: string = `DO $$ BEGIN SET client_connection_check_interval = '1s';
-  EXCEPTION WHEN invalid_parameter_value THEN NULL; END $$`;
+  EXCEPTION WHEN invalid_parameter_value OR undefined_object THEN NULL; END $$`;
 
 interface Session {
   isStandby: boolean;
