@@ -6,9 +6,12 @@ import { listen } from "../support/listen.ts";
 
 const KEYS = { accessKeyId: "id", secretAccessKey: "secret" };
 
+const answer = (status, body) => (response) => response.writeHead(status).end(body);
+const [TAKEN, LISTED] = [answer(200), answer(200, "<Key>probe/0</Key>")];
+
 /** A bucket that takes everything and holds nothing, until it is given a `fault`, or `next` answers. */
-async function openShelf(credentials = KEYS) {
-  const bucket = { fault: undefined, next: [] };
+async function openShelf(credentials = KEYS, next = [TAKEN, TAKEN, LISTED]) {
+  const bucket = { fault: undefined, next };
   const server = createServer((request, response) => {
     const [status, code] = bucket.fault ?? [200];
     request.resume();
@@ -51,6 +54,25 @@ test("a bucket that has gone is not taken for a file that has", async () => {
   await expect(shelf.remove("blob")).rejects.toThrow("NoSuchBucket");
 });
 
+test("a bucket that would never give a file back stops start-up", async () => {
+  const writeOnly = (response) => {
+    const { method, url } = response.req;
+    (url.includes("?") ? LISTED : answer(method === "GET" ? 403 : 200))(response);
+  };
+  await expect(openShelf(KEYS, Array(4).fill(writeOnly))).rejects.toThrow("HTTP 403");
+});
+
+test.each([
+  [
+    "is not found, as when the endpoint names the bucket too",
+    answer(404, "<Code>NoSuchKey</Code>"),
+  ],
+  ["misses the file, as when the prefix is not kept as it is spelt", answer(200)],
+])("so does one that would never lose a file, whose listing %s", async (_, listing) => {
+  const route = (response) => (response.req.url.includes("?") ? listing : TAKEN)(response);
+  await expect(openShelf(KEYS, Array(4).fill(route))).rejects.toThrow("Cannot use the bucket");
+});
+
 test("a file is removed to the end of a listing that comes in pages", async () => {
   const { bucket, shelf } = await openShelf();
   const deleted = [];
@@ -64,7 +86,7 @@ test("a file is removed to the end of a listing that comes in pages", async () =
 
 test("a 5xx that passes at once is not seen", async () => {
   const { bucket, shelf } = await openShelf();
-  bucket.next = [500, 503].map((status) => (response) => response.writeHead(status).end());
+  bucket.next = [500, 503].map((status) => answer(status));
   await shelf.put("blob", 0, new Uint8Array(1));
   expect(bucket.next).toEqual([]);
 });

@@ -58,8 +58,11 @@ export class S3Shelf implements Shelf {
     try {
       const probe = crypto.randomUUID();
       await shelf.put(probe, 0, new Uint8Array(1));
-      await shelf.remove(probe);
-      return shelf;
+      await shelf.get(probe, 0);
+      if ((await shelf.#removeListed(probe)) > 0) return shelf;
+      throw new Error(
+        "an object that was put is not listed, as when the endpoint names the bucket or the prefix is a relative path",
+      );
     } catch (error) {
       const cause = explain((error as Error).cause ?? error);
       throw new LonghaulError(
@@ -80,15 +83,22 @@ export class S3Shelf implements Shelf {
     return this.#request("GET", this.#pathOf(blobId, place));
   }
 
-  /** By a listing, which finds pieces beyond a gap. A refused HEAD would not even say why. */
   async remove(blobId: string): Promise<void> {
+    await this.#removeListed(blobId);
+  }
+
+  /** Says how many pieces there were. A listing finds those beyond a gap too. */
+  async #removeListed(blobId: string): Promise<number> {
+    let count = 0;
     const query = `?list-type=2&prefix=${encodeURIComponent(this.#keyOf(blobId, ""))}`;
     for (let hasMore = true; hasMore; ) {
       const listing = String(await this.#request("GET", query));
       const places = listing.match(/(?<=\/)\d+(?=<\/Key>)/g) ?? [];
       for (const place of places) await this.#request("DELETE", this.#pathOf(blobId, place));
+      count += places.length;
       hasMore = places.length > 0 && listing.includes("<IsTruncated>true<");
     }
+    return count;
   }
 
   #keyOf(blobId: string, place: number | string): string {
