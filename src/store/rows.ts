@@ -110,7 +110,7 @@ export interface BlobRow {
   shelf: string;
   pieceBytes: number;
   size: number;
-  /** Null until every piece is written. */
+  /** Null until every piece is written, and once its owner has been removed. */
   sha256: string | null;
   /** When to see whether it belongs to anything. Removing its owner sets this to 0. */
   checkAt: number | null;

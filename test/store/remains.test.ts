@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { parseLocation } from "../../src/store/location.ts";
-import { openAdapter } from "../../src/store/open.ts";
+import { openAdapter, openStore } from "../../src/store/open.ts";
 import { Store } from "../../src/store/store.ts";
+import { Blobs } from "../../src/tasks/files/blobs.ts";
 import { countRows } from "../support/server.ts";
 import { freshStore } from "../support/stores.ts";
 import { creation, status } from "./commits.ts";
@@ -57,4 +58,21 @@ test("nodes that clear together leave nothing behind", async () => {
   const clear = async () => (await store.remains.clearPiece()) && clear();
   await Promise.all([clear(), clear(), clear()]);
   expect(await counts()).toEqual([1, 1, 1, 0]);
+});
+
+test("a removed task's files are not taken over by a later task with its id", async () => {
+  const store = await openStore(parseLocation(await freshStore()), Date.now);
+  onTestFinished(() => store.close());
+  const blobs = new Blobs({ store, clock: Date, fileSettings: {} });
+  const publish = () => blobs.writeOnce({ ownerId: "t", label: "{}" }, new Uint8Array(1));
+  await store.commit([creation("t", {}, ENDED)]);
+  const old = await publish();
+  await store.retention.removeTasks({ sentBefore: 1 }, ["t"]);
+  await store.remains.clearPiece();
+
+  await store.commit([creation("t")]);
+  // Its pieces may be half gone by now.
+  expect((await publish()).id).not.toBe(old.id);
+  await blobs.sweep();
+  expect(await store.blobs.get(old.id)).toBeUndefined();
 });

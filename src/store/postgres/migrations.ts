@@ -169,7 +169,8 @@ const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE removed_tasks (id text COLLATE "C" PRIMARY KEY, parent_id text COLLATE "C");
 
-  -- Triggers, not foreign keys, which every commit would pay for.
+  -- Triggers, not foreign keys, which every commit would pay for. A file that has lost its hash is
+  -- neither served nor kept, even for a later task with the same id.
   CREATE FUNCTION remove_belongings() RETURNS trigger LANGUAGE plpgsql
     SET search_path FROM CURRENT SET enable_seqscan = off AS $$
   BEGIN
@@ -178,7 +179,7 @@ const MIGRATIONS: readonly string[] = [
       DELETE FROM webhooks WHERE task_id = old.id;
       DELETE FROM actions WHERE task_id = old.id;
     END IF;
-    UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
+    UPDATE blobs SET check_at = 0, sha256 = NULL WHERE owner_id = old.id;
     RETURN NULL;
   END $$;
   CREATE TRIGGER task_removed AFTER DELETE ON tasks

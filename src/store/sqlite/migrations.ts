@@ -155,15 +155,16 @@ const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE removed_tasks (id TEXT NOT NULL PRIMARY KEY, parent_id TEXT) STRICT;
 
-  -- Triggers, not foreign keys, which every commit would pay for.
+  -- Triggers, not foreign keys, which every commit would pay for. A file that has lost its hash is
+  -- neither served nor kept, even for a later task with the same id.
   CREATE TRIGGER task_removed AFTER DELETE ON tasks BEGIN
     INSERT INTO removed_tasks VALUES (old.id, old.parent_id);
     DELETE FROM webhooks WHERE task_id = old.id;
     DELETE FROM actions WHERE task_id = old.id;
-    UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
+    UPDATE blobs SET check_at = 0, sha256 = NULL WHERE owner_id = old.id;
   END;
   CREATE TRIGGER reply_removed AFTER DELETE ON replies BEGIN
-    UPDATE blobs SET check_at = 0 WHERE owner_id = old.id;
+    UPDATE blobs SET check_at = 0, sha256 = NULL WHERE owner_id = old.id;
   END;
 
   CREATE TABLE settings (name TEXT NOT NULL PRIMARY KEY, value TEXT NOT NULL) STRICT;

@@ -89,8 +89,7 @@ export class Blobs {
 
   async find(id: string, patience?: Patience): Promise<Blob> {
     const blob = await patiently(() => this.#environment.store.blobs.get(id), patience);
-    // A check that is due at 0 means that its task has been removed.
-    if (!blob?.sha256 || blob.checkAt === 0) throw gone();
+    if (!blob?.sha256) throw gone();
     return blob as Blob;
   }
 
