@@ -1,8 +1,16 @@
 import type { Principal } from "../tasks/caller.ts";
 import type { TraceHeaders } from "../tasks/tracing.ts";
 
+/** The way out for one reply. */
+export interface Outlet {
+  /** Calls back once the reply has been sent or the caller has gone; at once if either is so. */
+  onClose(callback: () => void): void;
+  /** Only if it is pipelined behind other replies. Resolves once they are out, or the caller has gone. */
+  turn?: Promise<void>;
+}
+
 /** What the service knows of a request, whichever binding it came by. */
-export interface Call {
+export interface Call extends Outlet {
   principal: Principal;
   /** The address that the server was reached by. */
   baseUrl: string;
@@ -18,8 +26,6 @@ export interface Call {
   activate(extensions: readonly string[]): void;
   /** Calls back if the whole reply is written while the caller is still there. */
   onDelivered(callback: () => void): void;
-  /** Calls back once the reply has been sent or the caller has gone; at once if either is so. */
-  onClose(callback: () => void): void;
 }
 
 /** What a call asks for in its headers, or in gRPC's metadata. */

@@ -2,6 +2,7 @@
 
 import { once } from "node:events";
 import { get } from "node:http";
+import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { apiKeys } from "longhaul";
 import { expect, onTestFinished, test } from "vitest";
@@ -88,6 +89,30 @@ test("a send that outgrows its buffer while it waits is answered whole", async (
   const task = await sending;
   expect([artifactText(task, "first").length, artifactText(task)]).toEqual([LARGE.length, "last"]);
   expect(task.metadata).toEqual((await ann.get(task.id)).metadata);
+});
+
+test("a pipelined reply takes no room from the one that it must follow", async () => {
+  const midway = gate();
+  const { ann } = await scene(async (task) => {
+    if (task.input.text === "slow") await task.step("wait", () => midway.pass());
+    return LARGE;
+  });
+  const { id } = await ann.send("large");
+  const message = { messageId: "slow", role: "ROLE_USER", parts: [{ text: "slow" }] };
+  const body = JSON.stringify({ message });
+  const { host, port } = new URL(ann.url);
+  const head = `HTTP/1.1\r\nhost: ${host}\r\na2a-version: 1.0\r\nx-api-key: ${keyOf("ann")}\r\n`;
+  const socket = connect(Number(port), "127.0.0.1");
+  onTestFinished(() => void socket.destroy());
+  socket.write(
+    `POST /message:send ${head}content-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}` +
+      `GET /tasks/${id} ${head}connection: close\r\n\r\n`,
+  );
+  await midway.reached;
+  await ann.list();
+  midway.open();
+
+  expect((await text(socket)).length).toBeGreaterThan(2 * LARGE.length);
 });
 
 test("a download waits for an unread one from its address", async () => {

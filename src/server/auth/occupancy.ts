@@ -2,7 +2,7 @@ import { type Readable, Transform } from "node:stream";
 import { accountOf, type Principal } from "../../tasks/caller.ts";
 import type { Limits } from "../../tasks/limits.ts";
 import { Shares } from "../../tasks/shares.ts";
-import type { Call } from "../call.ts";
+import type { Call, Outlet } from "../call.ts";
 import { connectionLimits } from "../http/connections.ts";
 import { networkOf } from "./network.ts";
 import { Hold, Unsent } from "./unsent.ts";
@@ -41,13 +41,13 @@ export class Occupancy {
   }
 
   /** Counts what is read for a call's reply, until it is released or the call closes. */
-  hold({ principal, onClose }: Call): Hold {
-    return new Hold(this.#unsent, holderOf(principal), onClose);
+  hold(call: Call): Hold {
+    return new Hold(this.#unsent, holderOf(call.principal), call);
   }
 
   /** The same for a download. Its link names no caller, so it is counted by its address. */
-  holdAt(address: string | undefined, onClose: Call["onClose"]): Hold {
-    return new Hold(this.#unsent, address ? networkOf(address) : "", onClose);
+  holdAt(address: string | undefined, outlet: Outlet): Hold {
+    return new Hold(this.#unsent, address ? networkOf(address) : "", outlet);
   }
 
   /** The body, counted by what has come and not by what is promised. It fails if there is no room. */

@@ -12,7 +12,7 @@ import type { Service } from "../service.ts";
 import type { Binding, Envelope } from "./binding.ts";
 import { notJson, readBody } from "./body.ts";
 import type { Gate } from "./gate.ts";
-import { closingOf } from "./pipelining.ts";
+import { closingOf, turnOf } from "./pipelining.ts";
 import { errorEvent, sendEvents } from "./sse.ts";
 
 /** Takes HTTP requests through a binding to a service, and carries the results back. */
@@ -116,6 +116,7 @@ function callOf(request: FastifyRequest, { raw: response }: FastifyReply, baseUr
       if (!response.destroyed) response.once("finish", callback);
     },
     onClose: closingOf(response),
+    turn: turnOf(response),
     ...askedIn(headers, version, named),
   };
 }

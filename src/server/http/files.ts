@@ -7,8 +7,8 @@ import type { Part } from "../../protocol/types.ts";
 import type { Files } from "../../tasks/files/files.ts";
 import { FILES_PATH } from "../../tasks/files/links.ts";
 import type { Occupancy } from "../auth/occupancy.ts";
-import type { Hold } from "../auth/unsent.ts";
-import { closingOf } from "./pipelining.ts";
+import { inTurn } from "../auth/unsent.ts";
+import { closingOf, turnOf } from "./pipelining.ts";
 
 const MEDIA_TYPE: RegExp = /^[\w.+-]+\/[\w.+-]+(;[ -~]*)?$/;
 
@@ -61,29 +61,17 @@ export function routeFiles(
       const { start, end } = range ?? { start: 0, end: blob.size - 1 };
       if (range) reply.code(206).header("content-range", `bytes ${start}-${end}/${blob.size}`);
 
-      const hold = occupancy.holdAt(socket.remoteAddress, closingOf(reply.raw));
+      const size = end - start + 1;
+      const outlet = { onClose: closingOf(reply.raw), turn: turnOf(reply.raw) };
+      const hold = occupancy.holdAt(socket.remoteAddress, outlet);
       const pieces =
         method === "HEAD"
           ? []
-          : inTurn(blobs.read(blob, undefined, start, end), blob.pieceBytes, hold);
+          : inTurn(blobs.read(blob, undefined, start, end), size, blob.pieceBytes, hold);
       return reply
         .type(MEDIA_TYPE.test(mediaType) ? mediaType : "application/octet-stream")
-        .header("content-length", end - start + 1)
+        .header("content-length", size)
         .send(Readable.from(pieces, { objectMode: false }));
     },
   });
-}
-
-/** Reads each piece only when there is room for it. */
-async function* inTurn(
-  pieces: AsyncIterable<Uint8Array>,
-  pieceBytes: number,
-  hold: Hold,
-): AsyncGenerator<Uint8Array> {
-  await hold.take(pieceBytes);
-  for await (const piece of pieces) {
-    yield piece;
-    hold.release();
-    await hold.take(pieceBytes);
-  }
 }

@@ -17,3 +17,9 @@ export function closeWithConnection({ socket }: IncomingMessage, response: Serve
 export function closingOf(response: ServerResponse): (callback: () => void) => void {
   return (callback) => (response.destroyed ? callback() : void response.once("close", callback));
 }
+
+/** Undefined unless the response is waiting behind another. */
+export function turnOf(response: ServerResponse): Promise<void> | undefined {
+  if (response.socket || response.destroyed) return undefined;
+  return new Promise((resolve) => response.once("socket", resolve).once("close", resolve));
+}
