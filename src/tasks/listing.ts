@@ -59,7 +59,13 @@ async function* snapshotsOf(
     readSnapshot(reader, row, skipArtifacts).catch((error: ProtocolError) =>
       error.code === "TASK_NOT_FOUND" ? undefined : Promise.reject(error),
     );
-  while (rows.length > 0) yield* await Promise.all(rows.splice(0, READ_AT_ONCE).map(read));
+  // Several at once only after small ones, or most would be read for a page that is full.
+  for (let count = 1; rows.length > 0; ) {
+    const snapshots = await Promise.all(rows.splice(0, count).map(read));
+    yield* snapshots;
+    const areLarge = snapshots.some((each) => each && each.bytes > MAX_PAGE_BYTES / READ_AT_ONCE);
+    count = areLarge ? 1 : READ_AT_ONCE;
+  }
 }
 
 export function pageToken({ statusAt, id }: Position): string {

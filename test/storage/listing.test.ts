@@ -1,12 +1,20 @@
-import { expect, test } from "vitest";
-import { startServer } from "../support/server.ts";
+import { expect, test, vi } from "vitest";
+import { listTasks } from "../../src/tasks/listing.ts";
+import { inspectStore, startServer } from "../support/server.ts";
 
 test("a page of large tasks ends once it holds 4 MiB, and the next goes on from there", async () => {
-  const { wire } = await startServer(() => {});
+  const scene = await startServer(() => {});
+  const { wire } = scene;
   for (let count = 0; count < 3; count++) await wire.send("x".repeat(2_200_000));
 
   const first = await wire.rpc("ListTasks", {});
   const second = await wire.rpc("ListTasks", { pageToken: first.nextPageToken });
   expect([first.tasks.length, second.tasks.length, second.nextPageToken]).toEqual([2, 1, ""]);
   expect(new Set([...first.tasks, ...second.tasks].map(({ id }) => id)).size).toBe(3);
+
+  // Nor is a task read for a page that has no room for it.
+  const store = inspectStore(scene);
+  const reads = vi.spyOn(store.log, "events");
+  await listTasks({ store }, { owner: "", agent: "test" }, {});
+  expect(new Set(reads.mock.calls.map(([id]) => id)).size).toBe(2);
 });
