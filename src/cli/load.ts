@@ -1,5 +1,5 @@
 import { existsSync, statSync } from "node:fs";
-import { createRequire, register } from "node:module";
+import Module, { createRequire, register } from "node:module";
 import { posix, resolve, sep } from "node:path";
 import { unescape as decodeUrl } from "node:querystring";
 import { fileURLToPath } from "node:url";
@@ -31,12 +31,13 @@ export class Loader {
   readonly #jiti: Jiti;
 
   constructor() {
-    // jiti resolves the imports of what it compiles, and Node those of plain ES modules.
+    // jiti resolves the imports of what it compiles, and Node those of plain ES modules and CommonJS.
+    const files = entryPoints();
+    redirectRequire(files);
     register("./resolve-hook.js", import.meta.url);
     this.#jiti = createJiti(import.meta.url, {
-      alias: entryPoints(),
-      // For a `require`, jiti would compile a second copy.
-      virtualModules: { longhaul },
+      // Given only the files, jiti would compile a second copy of them for a `require`.
+      virtualModules: lazyModules(files),
       interopDefault: false,
       fsCache: compileCache(process.env),
       sourceMaps: true,
@@ -108,8 +109,26 @@ function foundConfig(): string | undefined {
 }
 
 /** The file behind `longhaul`, `longhaul/client` and each other name that the package exports. */
-function entryPoints(): Record<string, string> {
+function entryPoints(): Map<string, string> {
   const { exports } = createRequire(import.meta.url)("../../package.json") as { exports: object };
   const names = Object.keys(exports).map((subpath) => posix.join("longhaul", subpath));
-  return Object.fromEntries(names.map((name) => [name, fileURLToPath(import.meta.resolve(name))]));
+  return new Map(names.map((name) => [name, fileURLToPath(import.meta.resolve(name))]));
+}
+
+/** Each is loaded when it is first asked for, so that no start pays for the rest. */
+function lazyModules(files: Map<string, string>): Record<string, unknown> {
+  const require = createRequire(import.meta.url);
+  const modules = {};
+  for (const [name, file] of files)
+    Object.defineProperty(modules, name, { enumerable: true, get: () => require(file) });
+  return modules;
+}
+
+/** Node 20 has no public hook for `require`. */
+function redirectRequire(files: Map<string, string>): void {
+  const loader = Module as unknown as {
+    _resolveFilename(name: string, ...rest: unknown[]): string;
+  };
+  const next = loader._resolveFilename.bind(loader);
+  loader._resolveFilename = (name, ...rest) => files.get(name) ?? next(name, ...rest);
 }

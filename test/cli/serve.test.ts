@@ -88,9 +88,15 @@ describe("agent files", () => {
     expect(results).toEqual({ ts: "true", js: "true", mjs: "true", crlf: "true" });
   });
 
-  test("may be CommonJS, by hand or from tsc", async () => {
+  test.each([
+    ["with no Longhaul", {}],
+    ["with another copy of Longhaul", { ...anotherCopy, "package.json": "{}" }],
+  ])("may be CommonJS, by hand or from tsc, in a folder %s", async (_, beside) => {
+    const before = `
+      require("longhaul/client").connect.call;
+      require("longhaul/sdk").fromExecutor.call;`;
     const commonJs = (name, exported) =>
-      agent(name, CATCHES)
+      `console.log("Running ${name}");${agent(name, CATCHES, before)}`
         .replace(/import (.*) from ("longhaul")/, "const $1 = require($2)")
         .replace("export default", `${exported} =`);
     const sources = {
@@ -101,12 +107,13 @@ describe("agent files", () => {
         'exports.__esModule = true; exports.default = { ...require("./plain.json"), run: () => "true" }',
     };
     const plain = JSON.stringify({ name: "d", description: "A test" });
-    const { serve } = project({ ...sources, "plain.json": plain });
-    const { wire, url } = await serve(Object.keys(sources));
+    const { serve } = project({ ...sources, ...beside, "plain.json": plain });
+    const { wire, url, output } = await serve(Object.keys(sources));
 
     for (const name of "abcd") {
       expect(artifactText(await wire.at(`${url}/agents/${name}`).send("go"))).toBe("true");
     }
+    expect(output.stdout.match(/(?<=Running )\w/g)).toEqual(["a", "b", "c"]);
   });
 
   test.each([
