@@ -159,6 +159,8 @@ function unknown(name: string, known: string[]): LonghaulError {
     intended(typed, stems) ??
     stems.findLast((each) => typed.startsWith(`${each}_`));
   return new LonghaulError("INVALID_OPTION", `${name} is not one of Longhaul's variables`, {
-    hint: meant ? `Did you mean ${PREFIX}${meant}?` : `Unset it, or name it without ${PREFIX}`,
+    hint: meant
+      ? `Did you mean ${PREFIX}${meant}?`
+      : `Unset it or remove it from .env, or name it without ${PREFIX}`,
   });
 }
