@@ -1,6 +1,7 @@
+import type { Message } from "../protocol/types.ts";
 import { secretPlace } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
-import type { Sealed } from "./hop.ts";
+import type { Journal } from "./journal.ts";
 import { type Spelling, secretsOfAnswer } from "./secrets.ts";
 
 /** What a parent's caller has supplied for one child. It stays in the parent's vault. */
@@ -17,12 +18,14 @@ export class Authorizations {
     this.#parentId = parentId;
   }
 
-  async read(answers: readonly Sealed[]): Promise<void> {
-    const unread = answers.filter(({ secret: name }) => !this.#byName.has(name));
+  /** `job` is the message that the child was given. */
+  async read({ sealed, prompts }: Journal, job: Message): Promise<void> {
+    const unread = sealed.filter(({ secret: name }) => !this.#byName.has(name));
     if (unread.length === 0) return;
 
     const { store, vault } = this.#core;
     const rows = await store.log.secrets(this.#parentId);
+    const open = JSON.stringify([job.parts, ...prompts.values()]);
     for (const { secret: name, form } of unread) {
       const row = rows.find((each) => each.name === name);
       this.areGone ||= !row;
@@ -30,7 +33,7 @@ export class Authorizations {
 
       const secret = vault.unseal(secretPlace(this.#parentId, name), row.sealed);
       this.#byName.set(name, secret);
-      for (const spelling of secretsOfAnswer(form, secret)) this.secrets.push(spelling);
+      for (const spelling of secretsOfAnswer(form, secret, open)) this.secrets.push(spelling);
     }
   }
 

@@ -66,7 +66,7 @@ class Follower implements Tenant {
     const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
     const authorizations = new Authorizations(core, lease.task.parentId as string);
     const mask = new Mask(() => authorizations.secrets.concat(this.#sent?.secrets ?? []));
-    const transcript = new Transcript(core, outlet.task, patience, mask);
+    const transcript = new Transcript(core, outlet.task, patience, mask, journal);
     const extensions = journal.intent.request?.extensions?.join();
     this.#kit = {
       core,
@@ -191,7 +191,7 @@ class Follower implements Tenant {
       return undefined;
     }
 
-    await authorizations.read(journal.sealed);
+    await authorizations.read(journal, this.#message);
     // Its stop is on the way.
     if (authorizations.areGone && !stop)
       throw new LonghaulError("TASK_ENDED", "Its parent has ended");

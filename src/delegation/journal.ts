@@ -1,4 +1,4 @@
-import type { Task, TaskStatus } from "../protocol/types.ts";
+import type { Part, Task, TaskStatus } from "../protocol/types.ts";
 import type { Usage } from "../protocol/usage.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
 import { type DraftEvent, statusEvent } from "../tasks/events.ts";
@@ -47,7 +47,16 @@ export interface Progress {
   closing?: { status: TaskStatus; isCertain: boolean };
 }
 
-type Entry = Intent | Progress | Answer | Stop;
+/** A file that has been copied from the child. */
+export interface Copy {
+  kind: "copy";
+  /** A digest of how the child named it, since a link may hold a secret. */
+  link: string;
+  reference: string;
+  sha256: string;
+}
+
+type Entry = Intent | Progress | Answer | Stop | Copy;
 
 /** A mirror's checkpoints, read as the state of its hop. */
 export class Journal {
@@ -58,6 +67,10 @@ export class Journal {
   stop: Stop | undefined;
   /** The answers so far that are kept in the parent's vault. */
   readonly sealed: Sealed[] = [];
+  /** What the child has asked, by the number of the report. */
+  readonly prompts: Map<number, Part[]> = new Map();
+  /** The latest for each link. */
+  readonly copies: Map<string, Copy> = new Map();
   /** An instruction has come since this was last cleared. */
   hasNews: boolean = false;
   readonly #lease: Lease;
@@ -100,7 +113,14 @@ export class Journal {
 
   /** Says whether there was an instruction among them. */
   take(checkpoints: readonly Checkpoint[]): boolean {
-    const instructions = entriesOf(checkpoints).filter(
+    const entries = entriesOf(checkpoints);
+    for (const entry of entries) {
+      if (entry.kind === "copy") this.copies.set(entry.link, entry);
+      else if (entry.kind === "progress" && entry.owed?.kind === "paused")
+        this.prompts.set(entry.reports, entry.owed.prompt);
+    }
+
+    const instructions = entries.filter(
       (entry) => entry.kind === "answer" || entry.kind === "stop",
     );
     for (const instruction of instructions) {
@@ -124,6 +144,11 @@ export class Journal {
       checkpoints: [note({ ...this.progress })],
       progressed: true,
     });
+  }
+
+  /** Not waited for: if it is lost, the file is only stored again. */
+  copied(copy: Copy): void {
+    void this.#lease.append({ checkpoints: [note(copy)] });
   }
 
   stopping(stop: Stop, now: number): Promise<void> {

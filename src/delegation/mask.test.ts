@@ -39,6 +39,8 @@ test.each([
   [{ "x-api-key": "admin" }, '{"x-api-key":"admin"}', '{"x-api-key":"[redacted]"}'],
   [{ cookie: `lang=en; sid=${TOKEN}` }, `en ${TOKEN}`, "en [redacted]"],
   [{ "x-seal": "0123456789abcdef" }, "0123456789abcdef", "[redacted]"],
+  [{ "x-seal": "q7Zr-Tw4k_Pn9x-Lm2B" }, "q7Zr-Tw4k_Pn9x-Lm2B", "[redacted]"],
+  [{ "x-session-id": TOKEN }, TOKEN, "[redacted]"],
   [{ "x-tenant-id": "0123456789abcdef" }, "0123456789abcdef", "0123456789abcdef"],
   [{ "api-version": "2024-10-21" }, "On 2024-10-21", "On 2024-10-21"],
   [`Basic ${btoa("ann:admin")}`, `${btoa("ann:admin")} admin`, "[redacted] admin"],
@@ -58,6 +60,27 @@ test.each([
   expect(maskOf(undefined, `https://${address}`).text(said)).toBe(stored);
 });
 
+test.each([
+  ["accept", "application/json"],
+  ["x-workspace", "marketing-europe"],
+  ["x-period", "financial-year-2026"],
+  ["x-tenant", "72f988bf-86f1-41af-91ab-2d7cd011db47"],
+  ["x-on-behalf-of", "ann.lee@example.com"],
+  ["x-auth-email", "ann@example.com"],
+  ["x-authenticated-user", "ann.lee"],
+  ["x-authenticated-user", "Ann Lee-Smithson"],
+  ["x-author", "Ann Lee-Smithson"],
+  ["x-assignee", "support-team"],
+  ["x-token-type", "access_token"],
+  ["keywords", "solar-panels"],
+  ["cookie", "timezone=Europe/London"],
+])("%s: %s is no secret", (name, value) => {
+  const said = { text: `For ${value}`, [name]: value };
+  expect(maskOf({ [name]: value }).value(said)).toEqual(said);
+  if (name !== "cookie")
+    expect(maskOf(undefined, `https://agent.test?${name}=${value}`).value(said)).toEqual(said);
+});
+
 test("a weak secret in data is masked only under its own name", () => {
   expect(maskOf({ "x-api-key": "admin" }).value([{ role: "admin", "x-api-key": "admin" }])).toEqual(
     [{ role: "admin", "x-api-key": "[redacted]" }],
@@ -65,9 +88,10 @@ test("a weak secret in data is masked only under its own name", () => {
 });
 
 test("of an authorization in words, only what looks like a token is masked", () => {
-  const text = "Internationalization done, use ghp_0123456789abcdef.";
+  const honest = "Internationalization of report-2026-final.pdf, see https://example.com/faq/12";
+  const text = `${honest}, use ghp_0123456789abcdef.`;
   const mask = new Mask(() => secretsOfAnswer("message", JSON.stringify({ parts: [{ text }] })));
-  expect(mask.text(text)).toBe("Internationalization done, use [redacted].");
+  expect(mask.text(text)).toBe(`${honest}, use [redacted].`);
 });
 
 test("a huge authorization gives only so much to look for", () => {

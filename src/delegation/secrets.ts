@@ -11,11 +11,13 @@ export interface Spelling {
   lead: number;
 }
 
-const NAMES_A_SECRET: RegExp = /auth|cookie|credential|key|pass|pwd|secret|sess|sig|token/i;
-const NAMES_A_THING: RegExp = /(agent|id|model|name|type|version)$/i;
+const NAMES_A_SECRET: RegExp =
+  /auth(?!or(?!i[sz]))|cookie|credential|key(?!word)|pass|pwd|secret|sess|(?<!\bas|\bde)sig|token/i;
+const NAMES_A_THING: RegExp =
+  /(account|agent|customer|email|locale|model|name|org|organi[sz]ation|project|region|tenant|type|user|version|workspace|zone)$/i;
 const WORD_OR_NUMBER: RegExp = /^([A-Z]?[a-z]+|[A-Z]+|\d+)$/;
 const SHORTEST_SECRET: number = 8;
-/** From this length, no value is in honest content by chance. */
+/** From this length, no value is in honest content by chance, though it may be there by right. */
 const LONG: number = 16;
 /** A caller chooses its answer, and each secret in it is looked for in all that the child says. */
 const LONGEST_ANSWER: number = 8192;
@@ -38,8 +40,15 @@ export function secretsOfCredentials(credentials: Credentials | undefined = {}):
   return secretsOfHeader("authorization", value.includes(" ") ? value : `Bearer ${value}`);
 }
 
-/** An answer to a request for authorization. One in words is secret only where it looks like a token. */
-export function secretsOfAnswer(form: "credential" | "message", secret: string): Spelling[] {
+/**
+ * An answer to a request for authorization. One in words is secret only where it looks like a token,
+ * and does not repeat what was said in the `open`, such as the id of what is being approved.
+ */
+export function secretsOfAnswer(
+  form: "credential" | "message",
+  secret: string,
+  open: string = "",
+): Spelling[] {
   if (form === "credential") return secretsOfCredentials(secret.slice(0, LONGEST_ANSWER));
   const said = (JSON.parse(secret) as Message).parts.map(
     ({ text, data }) => text ?? JSON.stringify(data),
@@ -50,8 +59,9 @@ export function secretsOfAnswer(form: "credential" | "message", secret: string):
       .slice(0, LONGEST_ANSWER)
       .match(/[\w+/~-][\w+/~.-]{14,}[\w+/~-]/g) ?? [];
   return words
-    .filter((word) => /\d/.test(word))
+    .filter((word) => /\d/.test(word) && looksRandom(word))
     .slice(0, MAX_TOKENS)
+    .filter((word) => !open.includes(word))
     .flatMap((word) => spelt("", word));
 }
 
@@ -61,7 +71,8 @@ function secretsOfHeader(name: string, given: string): Spelling[] {
     return pairsIn(value, ";").flatMap(([key, each]) => secretsOf(key, each, true));
 
   const [, scheme, token = ""] = /^([\w-]+ +)(.+)$/s.exec(value) ?? [];
-  if (!scheme || !NAMES_A_SECRET.test(name)) return secretsOf(name, value);
+  if (!scheme || !NAMES_A_SECRET.test(name) || NAMES_A_THING.test(name))
+    return secretsOf(name, scheme && looksRandom(token) ? token : value);
 
   // The token of a Basic login spells its user and password.
   const login = /^basic /i.test(scheme) ? Buffer.from(token, "base64").toString() : undefined;
@@ -80,7 +91,10 @@ function secretsOf(
   value: string,
   isSecret: boolean = NAMES_A_SECRET.test(name),
 ): Spelling[] {
-  if (!isSecret) return value.length >= LONG && !NAMES_A_THING.test(name) ? spelt("", value) : [];
+  const isThing = NAMES_A_THING.test(name) || (!isSecret && /id$/i.test(name));
+  // A name that says both, or neither, leaves it to the value.
+  if (isSecret === isThing) return looksRandom(value) ? spelt("", value) : [];
+  if (isThing) return [];
   if (isDistinct(value)) return spelt("", value);
 
   const lower = name.toLowerCase();
@@ -89,6 +103,14 @@ function secretsOf(
     ["=", ": ", '":"', '": "', "': '"].map((joint) => each + joint),
   );
   return leads.flatMap((lead) => spelt(lead, value));
+}
+
+/** Unlike a media type, a slug or an email address, whose letters make words. */
+function looksRandom(value: string): boolean {
+  if (value.length < LONG || /^[\w.+-]+@[\w.-]+$/.test(value)) return false;
+  const hasLongRun = /(?=[a-z]{0,11}\d)[a-z\d]{12}/i.test(value);
+  const changes = value.match(/\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z])/g) ?? [];
+  return hasLongRun || changes.length >= 4;
 }
 
 function isDistinct(value: string): boolean {

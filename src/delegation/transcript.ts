@@ -1,7 +1,15 @@
+import { createHash, hash } from "node:crypto";
 import type { RemoteAgent } from "../client/agent.ts";
 import { hasCode, isTransient, RemoteError, tooLarge } from "../client/errors.ts";
+import { unsigned } from "../client/reconcile.ts";
 import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
-import type { Message, Part, TaskArtifactUpdateEvent, TaskStatus } from "../protocol/types.ts";
+import type {
+  Message,
+  Metadata,
+  Part,
+  TaskArtifactUpdateEvent,
+  TaskStatus,
+} from "../protocol/types.ts";
 import type { Core } from "../tasks/core.ts";
 import {
   adopted,
@@ -12,6 +20,7 @@ import {
 } from "../tasks/events.ts";
 import type { Incoming } from "../tasks/files/files.ts";
 import type { Patience } from "../tasks/patience.ts";
+import type { Copy, Journal } from "./journal.ts";
 import type { Mask } from "./mask.ts";
 import { isBroken } from "./setbacks.ts";
 
@@ -21,13 +30,15 @@ export class Transcript {
   readonly #task: TaskRef;
   readonly #patience: Patience;
   readonly #mask: Mask;
+  readonly #journal: Journal;
   #bytes: number = 0;
 
-  constructor(core: Core, task: TaskRef, patience: Patience, mask: Mask) {
+  constructor(core: Core, task: TaskRef, patience: Patience, mask: Mask, journal: Journal) {
     this.#core = core;
     this.#task = task;
     this.#patience = patience;
     this.#mask = mask;
+    this.#journal = journal;
   }
 
   /** The update has been through `Chunks`, which masks it. */
@@ -59,33 +70,53 @@ export class Transcript {
     if (parts.every(({ url }) => url === undefined) && files.areInline(parts)) return parts;
 
     const copies: Part[] = [];
-    for (const part of parts) {
-      const incoming = part.url === undefined ? part : await this.#fetch(source, part);
-      copies.push(...(await files.absorb(this.#task.id, [incoming], this.#patience)));
-    }
+    for (const part of parts)
+      copies.push(await (part.url === undefined ? this.#absorb(part) : this.#linked(source, part)));
     return copies;
   }
 
-  async #fetch({ agent, taskId, signal }: Source, part: Part): Promise<Incoming> {
+  async #absorb(part: Incoming): Promise<Part> {
+    return (await this.#core.files.absorb(this.#task.id, [part], this.#patience))[0] as Part;
+  }
+
+  /** A snapshot names every file again, each time the child is attached to. */
+  async #linked(source: Source, part: Part): Promise<Part> {
+    const link = hash("sha256", `${unsigned(`${part.url}`)} ${part.filename} ${part.mediaType}`);
+    const incoming = await this.#fetch(source, part, this.#journal.copies.get(link));
+    const copy = await this.#absorb(incoming);
+    if (incoming.bytes) {
+      const { sha256 } = (copy.metadata as Metadata)[FILE_KEY] as FileInfo;
+      this.#journal.copied({ kind: "copy", link, reference: copy.url as string, sha256 });
+    }
+    return copy;
+  }
+
+  async #fetch({ agent, taskId, signal }: Source, part: Part, earlier?: Copy): Promise<Incoming> {
     const { files, store } = this.#core;
-    // A snapshot names every file again, each time the child is attached to.
+    const stored = (reference: string): Part => ({ ...part, url: files.links.present(reference) });
+    const download = async (): Promise<AsyncIterable<Uint8Array>> =>
+      this.#mask.bytes(this.#measured(await agent.download(part, { taskId, signal })));
+
     const { sha256 } = (part.metadata?.[FILE_KEY] ?? {}) as Partial<FileInfo>;
     const known =
       /^[\da-f]{64}$/.test(`${sha256}`) && (await store.blobs.withHash(this.#task.id, `${sha256}`));
-    if (known) return { ...part, url: files.links.present(files.links.reference(known.id)) };
+    if (known) return stored(files.links.reference(known.id));
 
     try {
-      const download = await agent.download(part, { taskId, signal });
-      return { ...part, url: undefined, bytes: this.#mask.bytes(this.#measured(download)) };
+      // An agent that gives no hash may have revised the file under the same link.
+      if (earlier && (await sha256Of(await download())) === earlier.sha256)
+        return stored(earlier.reference);
+      return { ...part, url: undefined, bytes: await download() };
     } catch (error) {
       // Any other address is the child's choice, and this server does not go where it is sent.
       const isElsewhere =
         hasCode(error, "UNTRUSTED_ORIGIN") || /^(?!https?:)[a-z][a-z\d+.-]*:/i.test(`${part.url}`);
       // A link that the child itself will not serve is still what it said.
       const isRefused = error instanceof RemoteError && !isTransient(error) && !isBroken(error);
-      if ((isElsewhere || isRefused) && !files.links.read(part.url)?.isExpired)
-        return { ...part, url: this.#mask.text(part.url as string) };
-      throw error;
+      if (!isElsewhere && !isRefused) throw error;
+      if (earlier) return stored(earlier.reference);
+      if (files.links.read(part.url)?.isExpired) throw error;
+      return { ...part, url: this.#mask.text(part.url as string) };
     }
   }
 
@@ -107,6 +138,12 @@ export class Transcript {
     if (this.#bytes > mirroredBytes)
       throw tooLarge("What the agent sent", mirroredBytes, "limits.mirroredBytes");
   }
+}
+
+async function sha256Of(bytes: AsyncIterable<Uint8Array>): Promise<string> {
+  const digest = createHash("sha256");
+  for await (const chunk of bytes) digest.update(chunk);
+  return digest.digest("hex");
 }
 
 /** Where a part came from. */

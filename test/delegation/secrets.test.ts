@@ -1,5 +1,6 @@
 /** Agents that quote the secrets that they were sent. */
 
+import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { expect, test } from "vitest";
 import { listen } from "../support/listen.ts";
@@ -127,4 +128,19 @@ test("once that credential has gone with its parent, nothing more is copied from
   await running.wire.cancel(id);
   await untilMirrors(running, id, [{ state: "CANCELED", cancel: { isConfirmed: true } }]);
   await expectNowhere(running);
+});
+
+test("an authorization in words that repeats an id from the job or the question leaves it in the result", async () => {
+  const [order, commit, token] = [randomUUID(), "3ab55ea9c1d04f7e82b6", "ghp_0123456789xyzzy"];
+  const worker = await child(async (task) => {
+    const { message } = await task.authorize("deploy", `May I deploy ${commit}?`);
+    return message.text;
+  });
+  const running = await parent({ to: worker.url });
+  const { id } = await running.wire.send(`Ship ${order}`);
+
+  await running.wire.send(`Deploy ${commit} for ${order} with ${token}`, { taskId: id });
+  const task = await running.wire.until(id, "COMPLETED");
+  expect(artifactText(task)).toBe(`Deploy ${commit} for ${order} with [redacted]`);
+  await expectNowhere(running, task);
 });
