@@ -9,6 +9,8 @@ export interface Queue {
   revision: string;
 }
 
+type Owners = readonly [from: string, before: string];
+
 export interface Claim extends Queue {
   holder: string;
   leaseMs: number;
@@ -18,7 +20,7 @@ export interface Claim extends Queue {
   /** Leaves the leases that have run out to their holders, who may yet renew them. */
   onlyUnheld?: boolean;
   /** Ranges of owners whose tasks are passed over. */
-  except?: readonly (readonly [from: string, before: string])[];
+  except?: readonly Owners[];
 }
 
 /** Tasks that have been accepted, and wait for a node. */
@@ -39,14 +41,11 @@ export class LeaseQueries extends Queries {
   claim(claim: Claim): Promise<TaskRow[]> {
     const now = this.adapter.now();
     const crashes: RawBuilder<number> = sql`crashes + case when holder is null then 0 else 1 end`;
+    const { except = [] } = claim;
 
-    const due = (claim.except ?? [])
-      .reduce(
-        (query, [from, before]) =>
-          query.where(sql<boolean>`(owner < ${from} or owner >= ${before})`),
-        this.#live(claim),
-      )
+    const due = this.#live(claim)
       .select("id")
+      .$if(except.length > 0, (query) => query.where(ownedOutside(except)))
       .where("dueAt", "<=", now)
       .where(sql<boolean>`${crashes} between ${claim.crashes[0]} and ${claim.crashes[1]}`)
       // Implied by the range, but it is what picks the index of those few tasks.
@@ -130,4 +129,13 @@ export class LeaseQueries extends Queries {
       .where("revision", "=", revision)
       .where("dueAt", "is not", null);
   }
+}
+
+/** Joined by halves, since SQLite refuses a chain of a thousand conditions as too deep. */
+function ownedOutside(ranges: readonly Owners[]): RawBuilder<boolean> {
+  const half = Math.floor(ranges.length / 2);
+  if (half > 0)
+    return sql`(${ownedOutside(ranges.slice(0, half))} and ${ownedOutside(ranges.slice(half))})`;
+  const [from, before] = ranges[0] as Owners;
+  return sql`(owner < ${from} or owner >= ${before})`;
 }

@@ -294,6 +294,13 @@ describe("leases", () => {
     expect(await store.leases.untilDue({ ...QUEUE, agent: "none" })).toBeUndefined();
   });
 
+  test("a claim can pass over more than a thousand callers", async () => {
+    const { store } = await open();
+    await store.commit(["0", "1000", "1001"].map((id) => creation(id, { owner: id })));
+    const except = Array.from({ length: 1001 }, (_, n) => [`${n}`, `${n} `]);
+    expect(await store.leases.claim({ ...CLAIM, except })).toMatchObject([{ id: "1001" }]);
+  });
+
   test("nodes that claim together never take the same task", async () => {
     const { store } = await open();
     await store.commit(Array.from({ length: 200 }, (_, index) => creation(`t${index}`)));
