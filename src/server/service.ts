@@ -126,13 +126,17 @@ export class Service {
     return this.#delivered(await this.#snapshot(task, call, historyLength), about(task, call));
   }
 
-  async listTasks(params: unknown, arrived: Call): Promise<ListTasksResponse> {
+  async listTasks(
+    params: unknown,
+    arrived: Call,
+    canTurnPages: boolean = true,
+  ): Promise<ListTasksResponse> {
     const call = this.#enter(params, arrived);
     const request = read(requests.listTasksRequest, params);
     const { isStranger, owner } = call.principal;
     const scope = isStranger ? undefined : { owner, agent: this.agent.name };
     const reader = { store: this.#runtime.core.store, allowance: this.#hold(call) };
-    const page = await listTasks(reader, scope, request);
+    const page = await listTasks(reader, scope, request, canTurnPages);
     if (request.includeArtifacts) for (const task of page.tasks) this.#delivered(task, call);
     return page;
   }

@@ -10,11 +10,15 @@ const MAX_PAGE_SIZE: number = 100;
 const MAX_PAGE_BYTES: number = 4 * 1024 * 1024;
 const READ_AT_ONCE: number = 5;
 
-/** One page of a caller's tasks, newest status first. With no scope, the caller may list nothing. */
+/**
+ * One page of a caller's tasks, newest status first. With no scope, the caller may list nothing.
+ * One who cannot ask for the next page is refused a page that would end early.
+ */
 export async function listTasks(
   reader: Reader,
   scope: Scope | undefined,
   request: ListTasksRequest,
+  canTurnPages: boolean = true,
 ): Promise<ListTasksResponse> {
   const pageSize = Math.min(request.pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
   const after = request.pageToken ? readPageToken(request.pageToken) : undefined;
@@ -45,6 +49,10 @@ export async function listTasks(
     if (bytes >= MAX_PAGE_BYTES) break;
   }
 
+  if (!canTurnPages && passed < Math.min(rows.length, pageSize)) {
+    const problem = `is too large for these tasks, since a list ends at 4 MiB. Ask with pageSize=${passed}, or page with A2A 1.0`;
+    throw invalidField("pageSize", problem);
+  }
   const last = rows.length > passed ? rows[passed - 1] : undefined;
   return { tasks, nextPageToken: last ? pageToken(last) : "", pageSize, totalSize };
 }

@@ -61,7 +61,8 @@ const METHODS: Readonly<Record<Name, (request: Request) => Promise<unknown>>> = 
   },
 
   async ListTasks({ service, params, call, dialect }) {
-    const { tasks } = await service.listTasks(params, call);
+    // Its answer has no place for a token.
+    const { tasks } = await service.listTasks(params, call, false);
     return tasks.map((task) => writeTask(task, dialect));
   },
 
