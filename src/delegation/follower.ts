@@ -236,12 +236,11 @@ class Follower implements Tenant {
           transcript.status({ state: "TASK_STATE_WORKING" }, { [OUTCOME_KEY]: "task" }),
         );
     } else {
-      const message = await transcript.message(
-        { agent, taskId: undefined, signal },
-        (await handle.result()).message,
-      );
+      const { message: said } = await handle.result();
+      const message = await transcript.message({ agent, taskId: undefined, signal }, said);
       journal.progress.usage = usageOf(message?.metadata);
-      journal.progress.contextId = message?.contextId;
+      // Unmasked, since it will be sent back.
+      journal.progress.contextId = said?.contextId;
       await reporter.conclude({ verdict: "completed", reason: "", message, isCertain: true });
     }
     return handle;

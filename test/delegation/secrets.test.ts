@@ -144,3 +144,18 @@ test("an authorization in words that repeats an id from the job or the question 
   expect(artifactText(task)).toBe(`Deploy ${commit} for ${order} with [redacted]`);
   await expectNowhere(running, task);
 });
+
+test("a context that the agent names after its session can be continued", async () => {
+  const other = await foreign({
+    SendMessage: () => ({ message: { ...agentSays("hello"), contextId: "session-42" } }),
+  });
+  const remote = { url: other.url, credentials: { "x-session-id": "session-42" } };
+  const { wire } = await startServer([], {
+    gateway: { to: ["other"] },
+    remotes: { other: remote },
+  });
+
+  const { contextId } = await wire.send("hi");
+  await wire.send("again", { contextId });
+  expect(other.calls[1].params.message.contextId).toBe("session-42");
+});
