@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, statSync } from "node:fs";
+import { closeSync, existsSync, fstatSync, openSync, statSync } from "node:fs";
 import type { Database } from "better-sqlite3";
 import { storeUnavailable } from "../unavailable.ts";
 import { openFile, type SqliteFile } from "./file.ts";
@@ -24,8 +24,9 @@ export function serveMemory(): Served {
 
 interface Opening extends Connections, SqliteFile {
   readonly scanner: Scanner;
-  /** A descriptor of the log, to tell when it has been deleted. SQLite keeps no locks on that file. */
-  readonly log: number;
+  readonly logPath: string;
+  /** A descriptor of the log's index, which SQLite deletes with the log. */
+  readonly index: number;
 }
 
 /**
@@ -50,7 +51,7 @@ export class ServedFile implements Served {
   use<Result>(work: (connections: Connections) => Promise<Result>): Promise<Result> {
     if (this.#isClosed) return Promise.reject(storeUnavailable(new Error("It has been closed")));
     const opening = this.#reopening ? undefined : this.#opening;
-    if (opening && fstatSync(opening.log).nlink > 0) return work(opening);
+    if (opening && hasLog(opening)) return work(opening);
 
     this.#reopening ??= this.#reopen().finally(() => (this.#reopening = undefined));
     return this.#reopening.then(work, (error) => Promise.reject(storeUnavailable(error)));
@@ -80,8 +81,9 @@ export class ServedFile implements Served {
 
   #disconnect(): void {
     if (!this.#opening) return;
-    closeSync(this.#opening.log);
     this.#opening.close();
+    // Last, for closing it drops the locks too.
+    closeSync(this.#opening.index);
     this.#opening = undefined;
   }
 }
@@ -91,12 +93,18 @@ function connect(given: string, prepare?: (db: Database) => void): Opening {
   try {
     const path = pathOf(file.db);
     const writer = new Writer(file.db, path);
-    return { ...file, writer, scanner: new Scanner(path), log: openSync(`${path}-wal`, "r") };
+    const [logPath, index] = [`${path}-wal`, openSync(`${path}-shm`, "r")];
+    return { ...file, writer, scanner: new Scanner(path), logPath, index };
   } catch (error) {
     // Or its lock would refuse the next try.
     file.close();
     throw error;
   }
+}
+
+/** Not a `stat` of the log itself: Linux would then have to sync its new time with each commit. */
+function hasLog({ logPath, index }: Opening): boolean {
+  return existsSync(logPath) && fstatSync(index).nlink > 0;
 }
 
 /** The absolute path that the log is named after. SQLite follows a link on Unix, and not on Windows. */
