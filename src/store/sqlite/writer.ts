@@ -8,6 +8,8 @@ import { Thread } from "./thread.ts";
 /** A batch of fewer commits, on a disk that is quicker than this, costs less than handing it over. */
 const LARGE_BATCH: number = 4;
 const SLOW_BATCH_MS: number = 1;
+/** After a large batch, small writes go to the thread too: one made here would empty its cache. */
+const CROWD_MS: number = 20;
 /** About what a thread costs to start. A quiet server never needs one. */
 const THREAD_COST_MS: number = 100;
 /** Under load it is the only writer, so what it has cached stays good. */
@@ -24,6 +26,7 @@ export class Writer {
   #thread: Thread | undefined;
   #isReady: boolean = false;
   #lastMs: number = 0;
+  #crowdedAt: number = -Infinity;
   #blockedMs: number = 0;
 
   constructor(db: Database, path: string | undefined) {
@@ -33,6 +36,7 @@ export class Writer {
   }
 
   async commit(batch: readonly Commit[], now: () => number): Promise<Outcome[]> {
+    if (batch.length >= LARGE_BATCH) this.#crowdedAt = performance.now();
     const isHeavy = batch.length >= LARGE_BATCH || this.#lastMs > SLOW_BATCH_MS;
     const thread = this.#threadFor(isHeavy);
     if (thread) {
@@ -64,7 +68,9 @@ export class Writer {
   /** While it is writing, every write queues there: waiting for its lock would stop the event loop. */
   #threadFor(isHeavy: boolean): Thread | undefined {
     const thread = this.#thread;
-    return this.#isReady && !thread?.hasStopped && (isHeavy || thread?.isBusy) ? thread : undefined;
+    if (!thread || !this.#isReady || thread.hasStopped) return undefined;
+    const isCrowded = performance.now() - this.#crowdedAt < CROWD_MS;
+    return isHeavy || isCrowded || thread.isBusy ? thread : undefined;
   }
 
   #start(path: string): Thread {
