@@ -250,7 +250,7 @@ export class Service {
     if (admission.kind === "reply" || !this.#handler.mayTurnOutBare) return { call, ...admission };
 
     call.onClose(() => admission.subscription?.close());
-    const message = await awaitBareReply(this.#runtime.core, admission.task.id).catch((error) =>
+    const message = await awaitBareReply(this.#runtime.core, admission).catch((error) =>
       Promise.reject(afterAccepting(admission.task.id, error)),
     );
     if (message) call.onDelivered(() => this.#runtime.retention.received(admission.task.id));

@@ -67,6 +67,12 @@ export class Subscription {
     this.#wake?.();
   }
 
+  /** Offers another what this has been offered, which spares it the log. Only before the first `next`. */
+  share(other: Subscription): void {
+    other.offer(this.#queue);
+    if (this.#isBehind || this.#end) other.fallBehind();
+  }
+
   /** Gives back the events after this one, which will be read from the log. */
   rewind(generation: number): void {
     this.#queue = [];
