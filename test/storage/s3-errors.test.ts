@@ -75,13 +75,19 @@ test.each([
 
 test("a file is removed to the end of a listing that comes in pages", async () => {
   const { bucket, shelf } = await openShelf();
-  const deleted = [];
-  bucket.next = [7, 8].flatMap((place) => [
-    (response) => response.end(`<IsTruncated>${place < 8}</IsTruncated><Key>blob/${place}</Key>`),
-    (response) => deleted.push(response.end().req.url),
-  ]);
+  const asked = [];
+  const more = (token) => `<NextContinuationToken>${token}</NextContinuationToken>`;
+  bucket.next = [`<Key>blob/7</Key>${more("a+=")}`, "", more("b"), "<Key>blob/8</Key>", ""].map(
+    (body) => (response) => asked.push(response.end(body).req.url.replace(/\?.*blob%2F/, "")),
+  );
   await shelf.remove("blob");
-  expect(deleted).toEqual(["/b/blob/7", "/b/blob/8"]);
+  expect(asked).toEqual([
+    "/b",
+    "/b/blob/7",
+    "/b&continuation-token=a%2B%3D",
+    "/b&continuation-token=b",
+    "/b/blob/8",
+  ]);
 });
 
 test("a 5xx that passes at once is not seen", async () => {

@@ -91,12 +91,14 @@ export class S3Shelf implements Shelf {
   async #removeListed(blobId: string): Promise<number> {
     let count = 0;
     const query = `?list-type=2&prefix=${encodeURIComponent(this.#keyOf(blobId, ""))}`;
-    for (let hasMore = true; hasMore; ) {
-      const listing = String(await this.#request("GET", query));
+    // A page may be empty and still not be the last.
+    for (let from: string | undefined = ""; from !== undefined; ) {
+      const listing: string = String(await this.#request("GET", query + from));
       const places = listing.match(/(?<=\/)\d+(?=<\/Key>)/g) ?? [];
       for (const place of places) await this.#request("DELETE", this.#pathOf(blobId, place));
       count += places.length;
-      hasMore = places.length > 0 && listing.includes("<IsTruncated>true<");
+      const token = /<NextContinuationToken>([^<]+)/.exec(listing)?.[1];
+      from = token && `&continuation-token=${encodeURIComponent(token)}`;
     }
     return count;
   }
