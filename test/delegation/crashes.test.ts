@@ -1,8 +1,8 @@
 /** Three of our processes in a chain above an agent on the official SDK, killed at each stage. */
 
 import { createServer, request as forward } from "node:http";
-import { pipeline } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { gate } from "../support/gate.ts";
@@ -42,7 +42,9 @@ function link(name, target, stage) {
     forward(target + url, { method, headers, agent: false }, async (reply) => {
       reply.on("error", () => response.destroy());
       if (kind) await stage(`${kind} accepted by ${name}`);
-      pipeline(reply, response.writeHead(reply.statusCode, reply.headers), () => {});
+      pipeline(reply, response.writeHead(reply.statusCode, reply.headers)).catch(() =>
+        reply.destroy(),
+      );
     })
       .on("error", () => response.destroy())
       .end(body);
