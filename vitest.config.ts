@@ -1,9 +1,18 @@
 import { fileURLToPath } from "node:url";
-import { defineConfig } from "vitest/config";
+import { configDefaults, defineConfig } from "vitest/config";
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
-const project = (name: string, include: string[], env = {}) => ({
+/** What must hold on every store. */
+const ON_EACH_STORE = [
+  "test/{store,agent,server,durability,operator}/**/*.test.ts",
+  "test/delegation/{results,people,limits}.test.ts",
+];
+
+/** These leave nothing behind in their process, so they share one and load the source once. */
+const TIDY = [...ON_EACH_STORE, "src/**/*.test.ts"];
+
+const project = (name: string, { env = {}, ...files }) => ({
   resolve: {
     alias: [
       { find: /^longhaul$/, replacement: source("index.ts") },
@@ -12,7 +21,9 @@ const project = (name: string, include: string[], env = {}) => ({
   },
   test: {
     name,
-    include,
+    ...files,
+    restoreMocks: true,
+    unstubEnvs: true,
     env: {
       // The command line words its hints by these, which `npm test` would pass on to it.
       INIT_CWD: "",
@@ -33,18 +44,16 @@ export default defineConfig({
     globalSetup: "test/support/global-setup.ts",
     maxWorkers: 3,
     projects: [
-      project("main", ["{src,test,examples}/**/*.test.ts"]),
-      // What must hold on every store runs again on PostgreSQL.
-      project(
-        "postgres",
-        [
-          "test/{store,agent,server,durability,operator}/**/*.test.ts",
-          "test/delegation/{results,people,limits}.test.ts",
-        ],
-        {
-          TEST_STORE: "postgres",
-        },
-      ),
+      project("main", {
+        include: ["{test,examples}/**/*.test.ts"],
+        exclude: [...configDefaults.exclude, ...TIDY],
+      }),
+      project("core", { include: TIDY, isolate: false }),
+      project("postgres", {
+        include: ON_EACH_STORE,
+        isolate: false,
+        env: { TEST_STORE: "postgres" },
+      }),
     ],
   },
 });
