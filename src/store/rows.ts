@@ -9,6 +9,8 @@ export interface NewTask {
   revision: string;
   /** Scopes every query that a caller makes. */
   owner: string;
+  /** Only for a stranger: a keyed digest of where they called from. It is their account. */
+  network?: string | null;
   /** The caller as the agent sees it, in JSON. */
   caller: string;
   contextId: string;

@@ -33,12 +33,17 @@ export interface Principal {
 }
 
 // No id or tenant has a control character, so owners made of different parts always differ.
-const PART: string = "\x1f";
-const REQUESTED: string = "\x1e";
+export const PART: string = "\x1f";
+export const REQUESTED: string = "\x1e";
 const DELEGATED: string = "\x1d";
 
 export function anonymous(isStranger: boolean): Principal {
   return { caller: { id: "anonymous" }, owner: "", isStranger };
+}
+
+/** Of a principal or a task, whichever tenant it names. */
+export function isAnonymous({ owner }: Pick<Principal, "owner">): boolean {
+  return owner === "" || owner.startsWith(REQUESTED);
 }
 
 /** `realm` is whoever gives out the ids. */

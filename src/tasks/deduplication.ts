@@ -3,7 +3,7 @@ import { canonicalJson } from "../protocol/json.ts";
 import type { SendMessageRequest } from "../protocol/types.ts";
 import { isUuid } from "../protocol/uuid.ts";
 import type { SendRow } from "../store/rows.ts";
-import { accountOf, type Principal } from "./caller.ts";
+import { isAnonymous, type Principal } from "./caller.ts";
 import type { Environment } from "./core.ts";
 import type { Handler } from "./handler.ts";
 import type { Work } from "./scheduler.ts";
@@ -22,7 +22,7 @@ export function sendKey(
 ): string | undefined {
   const { messageId, taskId, contextId, parts } = message;
   // Many clients hard-code the id, and two anonymous people may well both send "1" and "hello".
-  if (!handler.deduplicate || (!accountOf({ owner }) && !taskId && !isUuid(messageId)))
+  if (!handler.deduplicate || (isAnonymous({ owner }) && !taskId && !isUuid(messageId)))
     return undefined;
 
   // A task fixes its context, so an answer is the same with or without naming it.
