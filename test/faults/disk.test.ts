@@ -160,7 +160,7 @@ test.skipIf(!CAN_FILL_DISK)(
     await (await startServer(() => "done", { store })).server.close();
 
     const open = `import { openSqlite } from "./dist/store/sqlite/adapter.js";
-    try { openSqlite(process.argv[1], Date.now) } catch (error) { console.log(error.hint) }`;
+    try { await openSqlite(process.argv[1], Date.now) } catch (error) { console.log(error.hint) }`;
     const node = [process.execPath, "--input-type=module", "-e", open, parseLocation(store).path];
     const { stdout } = spawnSync("prlimit", ["--fsize=0:", ...node], { encoding: "utf8" });
     expect(stdout).toMatch(/^Make room on its disk/);

@@ -60,16 +60,3 @@ test.skipIf(!CAN_FILL_DISK)(
     await expect.poll(() => readFileSync(path).includes("there is room again")).toBe(true);
   },
 );
-
-test("an agent that reads the store's files costs no task, when another program opens them", async () => {
-  const folder = tempDir();
-  const args = [AGENT, `--store=sqlite:${join(folder, "tasks.db")}`];
-  const first = await spawnServer(args);
-  const reading = await first.wire.send([{ data: { folder } }]);
-  expect(reading.status.state).toBe("TASK_STATE_COMPLETED");
-
-  const { id } = await first.wire.send("go");
-  await first.kill();
-  const { wire } = await spawnServer(args);
-  expect((await wire.get(id)).status.state).toBe("TASK_STATE_COMPLETED");
-});

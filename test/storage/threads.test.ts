@@ -32,7 +32,7 @@ function tasksOnDisk(path) {
 /** A store that has been loaded until it hands batches to its thread. */
 async function loaded() {
   const path = join(tempDir(), "tasks.db");
-  const adapter = openSqlite(path, Date.now);
+  const adapter = await openSqlite(path, Date.now);
   const store = new Store(adapter);
   onTestFinished(() => store.close());
 
@@ -70,7 +70,7 @@ test("other writes wait for the thread, and closing loses no batch that is under
   await Promise.all([store.commit(batchOf("b")), store.close()]);
   // Only the last connection to close removes it.
   expect(existsSync(`${path}-wal`)).toBe(false);
-  const reopened = new Store(openSqlite(path, Date.now));
+  const reopened = new Store(await openSqlite(path, Date.now));
   expect(await reopened.tasks.count(SCOPE)).toBe(tasks + 400);
   await reopened.close();
 });
@@ -89,7 +89,7 @@ test("a batch that fails on the thread says why, applies nothing, and does not s
 
 test("an operator's reads of a large file leave the event loop free, and see every commit", async () => {
   const path = join(tempDir(), "tasks.db");
-  const store = new Store(openSqlite(path, Date.now));
+  const store = new Store(await openSqlite(path, Date.now));
   onTestFinished(() => store.close());
   await store.commit([creation("large", {}, { events: ["x".repeat(45_000_000)] })]);
   await store.commit([creation("last", { agent: "other" })]);
@@ -128,7 +128,7 @@ test("a store whose log is deleted under its thread is opened anew, with every c
 
 test("so is one whose log alone is deleted, once no reader keeps commits in it", async () => {
   const path = join(tempDir(), "tasks.db");
-  const store = new Store(openSqlite(path, Date.now));
+  const store = new Store(await openSqlite(path, Date.now));
   onTestFinished(() => store.close());
   const reader = new Sqlite(path).exec("BEGIN; SELECT * FROM tasks");
   await store.commit([creation("a")]);
@@ -145,12 +145,12 @@ test("a store that is closing is not opened anew", async () => {
   for (const suffix of ["-shm", "-wal"]) rmSync(path + suffix);
   await Promise.allSettled([store.close(), store.tasks.get("t")]);
   // It would be refused if the first still held the file.
-  await openSqlite(path, Date.now).close();
+  await (await openSqlite(path, Date.now)).close();
 });
 
 test("a store that is deleted or replaced takes no more writes", async () => {
   const path = join(tempDir(), "tasks.db");
-  const store = new Store(openSqlite(path, Date.now));
+  const store = new Store(await openSqlite(path, Date.now));
   onTestFinished(() => store.close());
   const refusal = (cause) => ({
     code: "UNAVAILABLE",

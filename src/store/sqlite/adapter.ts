@@ -1,13 +1,13 @@
 import type { Database } from "better-sqlite3";
 import { sql } from "kysely";
 import type { Adapter } from "../adapter.ts";
-import { ServedFile, serveMemory } from "./connections.ts";
+import { serveFile, serveMemory } from "./connections.ts";
 import { queryBuilder } from "./driver.ts";
 import { rethrowFromCommit } from "./failure.ts";
 
 /** SQLite in this process, whose clock is therefore the database's. */
-export function openSqlite(path: string | undefined, now: () => number): Adapter {
-  const served = path ? new ServedFile(path, (db) => expireLeases(db, now())) : serveMemory();
+export async function openSqlite(path: string | undefined, now: () => number): Promise<Adapter> {
+  const served = path ? await serveFile(path, (db) => expireLeases(db, now())) : serveMemory();
   const scanning = queryBuilder((query) =>
     served.use(({ scanner, writer }) => scanner?.query(query) ?? writer.query(query)),
   );

@@ -2,6 +2,7 @@ import { closeSync, existsSync, fstatSync, openSync, statSync } from "node:fs";
 import type { Database } from "better-sqlite3";
 import { storeUnavailable } from "../unavailable.ts";
 import { openFile, type SqliteFile } from "./file.ts";
+import { Keeper } from "./keeper.ts";
 import { Scanner } from "./scanner.ts";
 import { Writer } from "./writer.ts";
 
@@ -22,36 +23,41 @@ export function serveMemory(): Served {
   return { use: (work) => work(connections), close: async () => close() };
 }
 
+export async function serveFile(path: string, prepare: (db: Database) => void): Promise<Served> {
+  return new ServedFile(await connect(path, prepare));
+}
+
 interface Opening extends Connections, SqliteFile {
+  readonly path: string;
+  readonly inode: number;
   readonly scanner: Scanner;
+  readonly keeper: Keeper | undefined;
   readonly logPath: string;
-  /** A descriptor of the log's index, which SQLite deletes with the log. */
+  /** A descriptor of the log's index, which goes with the log. */
   readonly index: number;
 }
 
 /**
- * Agents run in this process, and one that so much as reads the store's files makes the system drop
- * all of SQLite's locks on them. The next program to open the store then believes itself alone, and
- * as it leaves it moves the log into the file and deletes it. What we wrote to that log afterwards
- * would not outlive a crash, so the file is opened anew first.
+ * Opens the file anew if its log has been deleted, since what we wrote to that would not outlive a
+ * crash, or if its keeper has been killed.
  */
-export class ServedFile implements Served {
+class ServedFile implements Served {
   readonly #path: string;
   readonly #inode: number;
   #opening: Opening | undefined;
   #reopening: Promise<Opening> | undefined;
   #isClosed: boolean = false;
 
-  constructor(path: string, prepare: (db: Database) => void) {
-    this.#opening = connect(path, prepare);
-    this.#path = pathOf(this.#opening.db);
-    this.#inode = statSync(this.#path).ino;
+  constructor(opening: Opening) {
+    this.#opening = opening;
+    this.#path = opening.path;
+    this.#inode = opening.inode;
   }
 
   use<Result>(work: (connections: Connections) => Promise<Result>): Promise<Result> {
     if (this.#isClosed) return Promise.reject(storeUnavailable(new Error("It has been closed")));
     const opening = this.#reopening ? undefined : this.#opening;
-    if (opening && hasLog(opening)) return work(opening);
+    if (opening && hasLog(opening) && !opening.keeper?.hasExited) return work(opening);
 
     this.#reopening ??= this.#reopen().finally(() => (this.#reopening = undefined));
     return this.#reopening.then(work, (error) => Promise.reject(storeUnavailable(error)));
@@ -61,7 +67,7 @@ export class ServedFile implements Served {
     this.#isClosed = true;
     await this.#reopening?.catch(() => {});
     await this.#stopThreads();
-    this.#disconnect();
+    await this.#disconnect();
   }
 
   async #reopen(): Promise<Opening> {
@@ -69,9 +75,9 @@ export class ServedFile implements Served {
       throw new Error(`${this.#path} has been replaced: restart the server`);
 
     await this.#stopThreads();
-    if (this.#opening) emptyLog(this.#opening.db);
-    this.#disconnect();
-    this.#opening = connect(this.#path);
+    if (this.#opening && !hasLog(this.#opening)) emptyLog(this.#opening.db);
+    await this.#disconnect();
+    this.#opening = await connect(this.#path);
     return this.#opening;
   }
 
@@ -79,27 +85,49 @@ export class ServedFile implements Served {
     await Promise.all([this.#opening?.scanner.close(), this.#opening?.writer.close()]);
   }
 
-  #disconnect(): void {
-    if (!this.#opening) return;
-    this.#opening.close();
-    // Last, for closing it drops the locks too.
-    closeSync(this.#opening.index);
+  async #disconnect(): Promise<void> {
+    const opening = this.#opening;
+    if (!opening) return;
     this.#opening = undefined;
+    // First, for only the last connection tidies the log away.
+    await opening.keeper?.close();
+    opening.close();
+    // Last, for closing it drops the locks too.
+    closeSync(opening.index);
   }
 }
 
-function connect(given: string, prepare?: (db: Database) => void): Opening {
+async function connect(given: string, prepare?: (db: Database) => void): Promise<Opening> {
   const file = openFile(given, prepare);
   try {
     const path = pathOf(file.db);
-    const writer = new Writer(file.db, path);
-    const [logPath, index] = [`${path}-wal`, openSync(`${path}-shm`, "r")];
-    return { ...file, writer, scanner: new Scanner(path), logPath, index };
+    return {
+      ...file,
+      path,
+      inode: statSync(path).ino,
+      writer: new Writer(file.db, path),
+      scanner: new Scanner(path),
+      logPath: `${path}-wal`,
+      index: openSync(`${path}-shm`, "r"),
+      keeper: await keep(path),
+    };
   } catch (error) {
     // Or its lock would refuse the next try.
     file.close();
     throw error;
   }
+}
+
+/** On Windows a lock belongs to a handle, so no agent can drop it. */
+async function keep(path: string): Promise<Keeper | undefined> {
+  if (process.platform === "win32") return undefined;
+  return Keeper.start(path).catch((error: Error) => {
+    process.emitWarning(
+      `Cannot start the process that keeps the locks of ${path}: ${error.message}. ` +
+        "They will be dropped if this process reads the store's files.",
+    );
+    return undefined;
+  });
 }
 
 /** Not a `stat` of the log itself: Linux would then have to sync its new time with each commit. */

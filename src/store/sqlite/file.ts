@@ -1,7 +1,8 @@
-import { appendFileSync, existsSync, mkdirSync, realpathSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { LonghaulError } from "../../protocol/errors.ts";
+import { type Lock, takeLock } from "./lock.ts";
 import { checkFormat, migrate } from "./migrations.ts";
 
 export interface SqliteFile {
@@ -11,11 +12,11 @@ export interface SqliteFile {
 
 /** Opens the database as its only writer, and calls `prepare`. With no path, it lives in memory. */
 export function openFile(path: string | undefined, prepare?: (db: Database) => void): SqliteFile {
-  let lock: Database | undefined;
+  let lock: Lock | undefined;
   let db: Database | undefined;
   const close = (): void => {
     db?.close();
-    lock?.close();
+    lock?.release();
   };
 
   try {
@@ -45,23 +46,11 @@ export function configure(db: Database): void {
   db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
 }
 
-/**
- * The lock is SQLite's own, on a second file: the system frees it however the process dies,
- * and the database itself stays open to readers such as a backup.
- */
-function createAndLock(path: string): Database {
+function createAndLock(path: string): Lock {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   // Never touched if it exists: closing any handle to a file drops this process's locks on it.
   if (!existsSync(path)) appendFileSync(path, "", { mode: 0o600 });
-
-  const lock = new Sqlite(`${realpathSync(path)}.lock`, { timeout: 0 });
-  try {
-    lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
-    return lock;
-  } catch (error) {
-    lock.close();
-    throw error;
-  }
+  return takeLock(path);
 }
 
 function explainFailure(error: NodeJS.ErrnoException, path: string | undefined): LonghaulError {
