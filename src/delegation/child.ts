@@ -54,7 +54,7 @@ export class Child {
   #coming: Promise<Report> | undefined;
 
   constructor(family: Family, script: Script, hop: string) {
-    const { id: parentId, owner, caller, contextId } = script.task;
+    const { id: parentId, owner, caller, network, contextId } = script.task;
     this.#family = family;
     this.#script = script;
     this.#hop = hop;
@@ -64,6 +64,7 @@ export class Child {
       parentId,
       owner,
       caller,
+      network,
       contextId,
       createdAt: family.core.clock.now(),
       deadlineAt: null,

@@ -9,7 +9,7 @@ import type { Delegate, Script } from "../agent/script.ts";
 import { artifactData, artifactText } from "../client/result.ts";
 import type { Artifact, Message } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
-import { accountOf } from "../tasks/caller.ts";
+import { isAnonymous } from "../tasks/caller.ts";
 import type { Core } from "../tasks/core.ts";
 import { derivedId } from "../tasks/ids.ts";
 import { Child, type Errand } from "./child.ts";
@@ -65,7 +65,7 @@ export function createDelegate(family: () => Family): Delegate {
  * task's own context goes on under an id that is its caller's alone.
  */
 function contextFor({ vault }: Core, task: NewTask, given: string | undefined): string | undefined {
-  if (given !== task.contextId || !accountOf(task)) return given;
+  if (given !== task.contextId || isAnonymous(task)) return given;
   return derivedId(BLANK_ID, vault.digest("delegated context", `${task.owner}\n${given}`));
 }
 

@@ -1,6 +1,7 @@
 import { AsyncResource } from "node:async_hooks";
 import type { Message, Task } from "../protocol/types.ts";
 import type { NewTask } from "../store/rows.ts";
+import { accountOf } from "../tasks/account.ts";
 import type { Write } from "../tasks/committer.ts";
 import type { Core } from "../tasks/core.ts";
 import { type DraftEvent, parseEvent, statusEvent } from "../tasks/events.ts";
@@ -43,7 +44,7 @@ export class Family {
 
     const worker = this.#worker;
     const handler = worker.handlerOf(mirror) as Handler;
-    const hasSlot = worker.reserve(handler, mirror.owner);
+    const hasSlot = worker.reserve(handler, accountOf(mirror));
     const state = "TASK_STATE_WORKING";
     const checkpoints = [note(intent)];
     const write: Write = {
@@ -61,7 +62,7 @@ export class Family {
       );
       isHeld = hasSlot && kind === "applied";
     } finally {
-      if (hasSlot && !isHeld) worker.unreserve(handler, mirror.owner);
+      if (hasSlot && !isHeld) worker.unreserve(handler, accountOf(mirror));
     }
     if (!isHeld) return worker.enqueued(handler);
 

@@ -48,7 +48,7 @@ export interface Connection {
   sent: Sent;
 }
 
-type Whose = Pick<NewTask, "owner" | "caller">;
+type Whose = Pick<NewTask, "owner" | "caller" | "network">;
 type Named = Readonly<Record<string, RemoteOptions | Sibling>>;
 
 /** Who a card is read as, before there is any task. */
@@ -116,16 +116,18 @@ export class Remotes {
     }
   }
 
-  connect(target: Intent["target"], { owner, caller }: Whose): Connection {
+  connect(target: Intent["target"], { owner, caller, network }: Whose): Connection {
     const now = this.#environment.clock.now();
     const options = this.#optionsOf(target);
-    const key = JSON.stringify(["name" in target && target.name, options.url, owner, caller]);
+    // Only a voucher carries the network, so other remotes need no connection for each.
+    const whose: Whose = { owner, caller, network: "vouch" in options ? network : null };
+    const key = JSON.stringify(["name" in target && target.name, options.url, whose]);
     const known = this.#connections.get(key);
     if (known && known.until > now) return known;
 
     // The agent may still quote what an earlier connection sent.
     const sent = known?.sent ?? new Sent(options.url);
-    const agent = this.#open(options, { owner, caller }, sent);
+    const agent = this.#open(options, whose, sent);
     const connection = { agent, sent, until: now + CARD_LIFETIME_MS };
     this.#connections.set(key, connection);
     agent.catch(() => (connection.until = 0));
