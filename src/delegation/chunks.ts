@@ -1,5 +1,5 @@
 import type { TaskArtifactUpdateEvent as Update } from "../protocol/types.ts";
-import { contentOf, type Mask, withContent } from "./mask.ts";
+import { contentOf, type Mask, NO_TAIL, type Tail, withContent } from "./mask.ts";
 
 /** Honest chunks often end as a secret begins for fewer characters than this, and are not kept waiting. */
 const SUSPICIOUS_LENGTH: number = 4;
@@ -12,7 +12,7 @@ const MAX_HELD: number = 16_384;
  */
 export class Chunks {
   readonly #mask: Mask;
-  readonly #waiting: Map<string, { dangling: string; held: Update[] }> = new Map();
+  readonly #waiting: Map<string, { tail: Tail; held: Update[] }> = new Map();
 
   constructor(mask: Mask) {
     this.#mask = mask;
@@ -24,40 +24,49 @@ export class Chunks {
     if (mask.isEmpty) return [update];
     const { parts, ...labels } = update.artifact;
     const before = update.append ? this.#waiting.get(labels.artifactId) : undefined;
-    const { dangling: earlier = "", held = [] } = before ?? {};
+    const { tail: earlier = NO_TAIL, held = [] } = before ?? {};
 
-    const pieces = mask.across([earlier, ...parts.map(contentOf)]);
-    const [kept = "", ...contents] = pieces;
+    const isOpen = !update.lastChunk && held.length < MAX_HELD;
+    const { pieces, tail } = mask.after(earlier, parts.map(contentOf), isOpen);
+    const [settled = "", ...contents] = pieces;
     const artifact = { ...mask.value(labels), parts: mask.parts(parts, contents) };
     const masked = { ...update, artifact };
-    shorten(held, earlier.length - kept.length);
-    held.push(masked);
+    amend(held, earlier.text, settled).push(masked);
 
-    const dangling = update.lastChunk ? "" : mask.dangling(pieces.join(""));
-    const waits = dangling.length >= SUSPICIOUS_LENGTH && held.length < MAX_HELD;
-    if (dangling) this.#waiting.set(labels.artifactId, { dangling, held: waits ? held : [] });
+    const waits = tail.text.length >= SUSPICIOUS_LENGTH || tail.ranges.length > 0;
+    if (tail.text) this.#waiting.set(labels.artifactId, { tail, held: waits ? held : [] });
     else this.#waiting.delete(labels.artifactId);
 
     if (!waits) return held;
     // A whole artifact takes its place among the others now, and is replaced when its end is known.
-    return update.append ? [] : shorten([masked], dangling.length);
+    return update.append ? [] : amend([masked], tail.text, "");
   }
 
   /** The child has paused or ended, so nothing follows what is held. */
   rest(): Update[] {
-    return [...this.#waiting.values()].flatMap(({ held }) => held.splice(0));
+    const waiting = [...this.#waiting.values()];
+    this.#waiting.clear();
+    return waiting.flatMap(({ tail, held }) =>
+      amend(held, tail.text, this.#mask.after(tail, [], false).pieces.join("")),
+    );
   }
 }
 
-/** Takes that many characters off the end of their content, by replacing updates in the list. */
-function shorten(updates: Update[], length: number): Update[] {
-  for (let index = updates.length - 1, left = length; index >= 0 && left > 0; index--) {
+/** Changes the end of their content from `was` to `now`, by replacing updates in the list. */
+function amend(updates: Update[], was: string, now: string): Update[] {
+  let same = 0;
+  while (same < was.length && was[same] === now[same]) same++;
+  let [left, added] = [was.length - same, now.slice(same)];
+
+  for (let index = updates.length - 1; index >= 0 && left > 0; index--) {
     const update = updates[index] as Update;
     const parts = update.artifact.parts.toReversed().map((part) => {
       const content = contentOf(part);
       const cut = Math.min(left, content.length);
-      left -= cut;
-      return cut > 0 ? withContent(part, content.slice(0, -cut)) : part;
+      if (cut === 0) return part;
+      const amended = withContent(part, content.slice(0, -cut) + added);
+      [left, added] = [left - cut, ""];
+      return amended;
     });
     updates[index] = { ...update, artifact: { ...update.artifact, parts: parts.reverse() } };
   }

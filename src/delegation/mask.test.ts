@@ -1,3 +1,4 @@
+import { text as textOf } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { TaskReducer } from "../protocol/reducer.ts";
@@ -144,4 +145,58 @@ test("honest chunks that end as a secret begins are passed on as they came", () 
 test("an artifact that waits keeps its place and its parts", () => {
   const updates = [chunk([{ text: "a" }, { text: "sk-l" }], false), chunk({ data: 1 }, false, "b")];
   expect(folded(through(maskOf(TOKEN), updates))).toEqual(folded(updates));
+});
+
+/** A weak secret, one that begins another, two that overlap, and one that begins as the mark ends. */
+const AWKWARD = ["test", "token-100", "token-1000", "1000-more-1", "d]-secret"];
+const WORDS = [...AWKWARD, "Bearer test", "Bearer ", "ing", " ", "0", "-more-1", "-secret", "tok"];
+const awkwardTexts = fc
+  .array(fc.constantFrom(...WORDS), { minLength: 1 })
+  .chain((words) => cuts(words.join("")));
+
+function awkwardMask() {
+  const sent = new Sent("https://agent.test");
+  for (const secret of AWKWARD) sent.note(secret);
+  return new Mask(() => sent.secrets);
+}
+
+test("a download is masked as its whole is, however it is cut", async () => {
+  const mask = awkwardMask();
+  await fc.assert(
+    fc.asyncProperty(awkwardTexts, async (pieces) => {
+      const masked = await textOf(mask.bytes(pieces.map((piece) => Buffer.from(piece))));
+      expect(masked).toBe(mask.text(pieces.join("")));
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+});
+
+test("chunks are masked as their whole is, but for up to three characters that did not wait", () => {
+  const mask = awkwardMask();
+  fc.assert(
+    fc.property(awkwardTexts, fc.boolean(), (pieces, isClosed) => {
+      const updates = pieces.map((text, index) => chunk({ text }, index > 0));
+      updates.at(-1).lastChunk = isClosed;
+      const [{ parts }] = folded(through(mask, updates));
+      const whole = mask.text(pieces.join("")).split("[redacted]");
+      const pattern = whole
+        .map((piece) => piece.replaceAll("]", "\\]"))
+        .join("[^[]{0,3}\\[redacted\\]");
+      expect(parts.map(({ text }) => text).join("")).toMatch(new RegExp(`^${pattern}$`));
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+});
+
+test.each([
+  [["Bearer test", "ing"], "Bearer testing"],
+  [["Bearer test", " it"], "Bearer [redacted] it"],
+  [["Bearer te", "st"], "Bearer [redacted]"],
+  [["token-100", "0"], "[redacted]"],
+])("the chunks %j say %j", (pieces, stored) => {
+  const updates = through(
+    awkwardMask(),
+    pieces.map((text) => chunk({ text })),
+  );
+  expect(updates.map(({ artifact }) => artifact.parts[0].text).join("")).toBe(stored);
 });

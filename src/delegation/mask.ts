@@ -5,6 +5,14 @@ import type { Spelling } from "./secrets.ts";
 
 type Range = [from: number, to: number];
 
+/** The end of a text that cannot be masked until more has come, and the secrets found in it so far. */
+export interface Tail {
+  text: string;
+  ranges: readonly Range[];
+}
+
+export const NO_TAIL: Tail = { text: "", ranges: [] };
+
 /** Takes the secrets that an agent was sent out of what it says. Anything else stays exactly as it is. */
 export class Mask {
   readonly #secrets: () => readonly Spelling[];
@@ -19,7 +27,7 @@ export class Mask {
   }
 
   text(text: string): string {
-    return this.across([text])[0] as string;
+    return this.after(NO_TAIL, [text], false).pieces[1] as string;
   }
 
   /** Any JSON, keys included. */
@@ -39,7 +47,7 @@ export class Mask {
   /** Each `url` is left, since its file may have yet to be fetched. */
   parts(parts: Part[], contents?: readonly string[]): Part[] {
     if (this.isEmpty) return parts;
-    const masked = contents ?? this.across(parts.map(contentOf));
+    const masked = contents ?? this.after(NO_TAIL, parts.map(contentOf), false).pieces.slice(1);
     return parts.map((part, index) => {
       const { text: _, raw: __, url: ___, ...rest } = part;
       return { ...withContent(part, masked[index] as string), ...this.value(rest) };
@@ -48,58 +56,79 @@ export class Mask {
 
   async *bytes(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     if (this.isEmpty) return yield* chunks;
-    let held = "";
+    let tail = NO_TAIL;
     for await (const chunk of chunks) {
-      const text = this.text(held + Buffer.from(chunk).toString("latin1"));
-      held = this.dangling(text);
-      yield Buffer.from(text.slice(0, text.length - held.length), "latin1");
+      const next = this.after(tail, [Buffer.from(chunk).toString("latin1")], true);
+      const text = next.pieces.join("");
+      tail = next.tail;
+      yield Buffer.from(text.slice(0, text.length - tail.text.length), "latin1");
     }
-    yield Buffer.from(held, "latin1");
+    yield Buffer.from(this.after(tail, [], false).pieces.join(""), "latin1");
   }
 
-  /** Pieces of one text. A secret that spans several is marked in the one where it ends. */
-  across(pieces: readonly string[]): readonly string[] {
+  /**
+   * Pieces of one text, masked, with the earlier tail as the first. A secret that spans several is
+   * marked in the one where it ends. If more may follow, the new tail is left as it is.
+   */
+  after(
+    earlier: Tail,
+    added: readonly string[],
+    isOpen: boolean,
+  ): { pieces: readonly string[]; tail: Tail } {
+    const pieces = [earlier.text, ...added];
     const whole = pieces.join("");
-    const ranges = this.#find(whole).reverse();
-    if (ranges.length === 0) return pieces;
+    const settled = isOpen ? this.#danglingFrom(whole) : whole.length;
+    const ranges = this.#find(whole, earlier.ranges, isOpen);
+    const open = ranges.filter(([, to]) => to > settled);
+    const tail: Tail = {
+      text: whole.slice(settled),
+      ranges: open.map(([from, to]) => [Math.max(from - settled, 0), to - settled]),
+    };
+    if (ranges.length === 0) return { pieces, tail };
 
+    const ahead = ranges.filter(([from]) => from < settled).reverse();
     let at = 0;
-    return pieces.map((piece) => {
+    const masked = pieces.map((piece) => {
       const end = at + piece.length;
       let kept = "";
       while (at < end) {
-        const [from, to] = ranges.at(-1) ?? [Infinity, Infinity];
+        const [from, to] = ahead.at(-1) ?? [Infinity, Infinity];
         kept += whole.slice(at, Math.min(from, end));
-        at = Math.min(to, end);
-        if (to > end) break;
-        kept += REDACTED;
-        ranges.pop();
+        at = Math.min(to, settled, end);
+        if (!ahead.length || Math.min(to, settled) > end) break;
+        // One that runs into the tail is marked when that is settled.
+        if (to <= settled) kept += REDACTED;
+        ahead.pop();
       }
+      at = end;
       return kept;
     });
+    return { pieces: masked, tail };
   }
 
-  /** The longest end of the text that could be the beginning of a secret. */
-  dangling(text: string): string {
+  /** Where the longest end of the text begins that could be a secret, depending on what follows. */
+  #danglingFrom(text: string): number {
     let from = text.length;
-    for (const { text: secret } of this.#secrets()) {
+    for (const { text: secret, lead } of this.#secrets()) {
       const first = secret.charAt(0);
-      let at = text.indexOf(first, text.length - secret.length + 1);
+      // All of a weak one may yet turn out to be the beginning of a longer word.
+      let at = text.indexOf(first, text.length - secret.length + (lead > 0 ? 0 : 1));
       while (at >= 0 && at < from && !secret.startsWith(text.slice(at)))
         at = text.indexOf(first, at + 1);
       if (at >= 0) from = Math.min(from, at);
     }
-    return text.slice(from);
+    return from;
   }
 
   /** In order, with those that overlap made one. */
-  #find(whole: string): Range[] {
-    const found: Range[] = [];
+  #find(whole: string, known: readonly Range[], isOpen: boolean): Range[] {
+    const found = known.map((range): Range => [...range]);
     for (const { text, lead } of this.#secrets()) {
       for (let at = whole.indexOf(text); at >= 0; at = whole.indexOf(text, at + text.length)) {
         const to = at + text.length;
-        const isLongerWord = lead > 0 && /\w/.test(whole.charAt(to));
-        if (!isLongerWord) found.push([at + lead, to]);
+        const mayBeLongerWord =
+          lead > 0 && (to < whole.length ? /\w/.test(whole.charAt(to)) : isOpen);
+        if (!mayBeLongerWord) found.push([at + lead, to]);
       }
     }
 
