@@ -23,10 +23,11 @@ import { type Remote, remoteOf } from "./remote.ts";
 import { Retries } from "./retry.ts";
 import { readSaved, type SavedHandle } from "./saved.ts";
 import { type Content, type SendOptions, send } from "./send.ts";
+import type { Witness } from "./transport.ts";
 
 interface Connected {
   url: string;
-  found: Discovery;
+  found: Pick<Discovery, "card" | "raw" | "defects" | "warnings">;
   endpoint: AgentInterface;
   calls: Calls;
   http: Http;
@@ -47,6 +48,7 @@ export class RemoteAgent {
   readonly calls: Calls;
   readonly #http: Http;
   #remote: Remote;
+  #witness: Witness | undefined;
 
   constructor({ url, found, endpoint, calls, http }: Connected) {
     this.url = url;
@@ -63,6 +65,24 @@ export class RemoteAgent {
   get abilities(): Pick<Remote, "streams" | "replays" | "deduplicates"> {
     const { streams, replays, deduplicates } = this.#remote;
     return { streams, replays, deduplicates };
+  }
+
+  /**
+   * The same agent over the same connections, for one who must know what its own requests carry.
+   * @internal
+   */
+  witnessedBy(witness: Witness): RemoteAgent {
+    const { url, endpoint, card, rawCard: raw, cardDefects: defects, warnings } = this;
+    const found = { card, raw, defects, warnings };
+    const calls = this.calls.witnessedBy(witness);
+    const agent = new RemoteAgent({ url, found, endpoint, calls, http: this.#http });
+    agent.#witness = witness;
+    // What either learns of the agent holds for both.
+    Object.defineProperty(agent.#remote, "streams", {
+      get: () => this.#remote.streams,
+      set: (streams: boolean) => (this.#remote.streams = streams),
+    });
+    return agent;
   }
 
   /** Resolves as soon as the agent has accepted the message, so the handle has the task's id. */
@@ -157,7 +177,9 @@ export class RemoteAgent {
   /** The content of a file part, whether it came inline or as a URL. */
   async download(part: Part, options: DownloadOptions = {}): Promise<Download> {
     const open = (file: Part): Promise<Download> =>
-      this.#retry(options, () => download(this.#http, hostOf(this.endpoint), file, options));
+      this.#retry(options, () =>
+        download(this.#http, hostOf(this.endpoint), file, options, this.#witness),
+      );
     try {
       return await open(part);
     } catch (error) {

@@ -33,6 +33,7 @@ import {
   type Transport,
   type TransportCall,
   type UnaryMethod,
+  type Witness,
 } from "./transport.ts";
 
 export interface CallOptions {
@@ -57,11 +58,18 @@ export class Calls {
   readonly #endpoint: AgentInterface;
   readonly #transport: Transport;
   readonly #http: Http;
+  readonly #witness: Witness | undefined;
 
-  constructor(endpoint: AgentInterface, transport: Transport, http: Http) {
+  constructor(endpoint: AgentInterface, transport: Transport, http: Http, witness?: Witness) {
     this.#endpoint = endpoint;
     this.#transport = transport;
     this.#http = http;
+    this.#witness = witness;
+  }
+
+  /** @internal */
+  witnessedBy(witness: Witness): Calls {
+    return new Calls(this.#endpoint, this.#transport, this.#http, witness);
   }
 
   async sendMessage(
@@ -197,7 +205,7 @@ export class Calls {
       else headers[name.toLowerCase()] = value;
     }
     if (extensions.length > 0) headers["a2a-extensions"] = extensions.join();
-    return { headers, timeout, signal: options.signal };
+    return { headers, timeout, signal: options.signal, witness: this.#witness };
   }
 
   #mismatch(cause: Error): ClientError {

@@ -2,6 +2,7 @@ import type { Part } from "../protocol/types.ts";
 import { ClientError, invalidResponse } from "./errors.ts";
 import type { Http } from "./http/http.ts";
 import { refusalIn } from "./http/refusal.ts";
+import type { Witness } from "./transport.ts";
 
 export interface DownloadOptions {
   /** The task that the part is from, so that a URL that has expired can be asked for afresh. */
@@ -25,6 +26,7 @@ export async function download(
   home: URL,
   { raw, url: location }: Part,
   { anyOrigin, maxBytes = Infinity, signal }: DownloadOptions,
+  witness?: Witness,
 ): Promise<Download> {
   if (raw !== undefined) return inline(raw);
   if (location === undefined) {
@@ -44,7 +46,7 @@ export async function download(
 
   const timeout = http.settings.requestTimeout;
   const request = { method: "GET", url, vet: anyOrigin ? undefined : vet };
-  const reply = await http.open(request, { headers: {}, timeout, signal });
+  const reply = await http.open(request, { headers: {}, timeout, signal, witness });
   if (!reply.isOk) throw await refusalIn(reply, timeout);
 
   const length = reply.headers.has("content-encoding") ? null : reply.headers.get("content-length");

@@ -24,7 +24,11 @@ export interface TransportCall {
   /** Milliseconds to wait for the answer, or for a send's first event. */
   timeout: number;
   signal: AbortSignal | undefined;
+  witness?: Witness;
 }
+
+/** Is shown the headers that carry a request's credentials. The request waits for it. */
+export type Witness = (credentials: Record<string, string>) => Promise<void> | undefined;
 
 /**
  * Carries A2A 1.0 JSON to an agent and back, once: it neither retries nor validates. It throws

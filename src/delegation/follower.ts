@@ -1,5 +1,6 @@
 import type { RemoteAgent } from "../client/agent.ts";
 import type { Handle } from "../client/handle.ts";
+import type { Credentials } from "../client/options.ts";
 import { abortable, CLOSED } from "../client/time.ts";
 import { describeDuration } from "../protocol/duration.ts";
 import { LonghaulError } from "../protocol/errors.ts";
@@ -17,6 +18,7 @@ import { dispatch } from "./dispatch.ts";
 import type { Family } from "./family.ts";
 import { MIRRORS, type Stop } from "./hop.ts";
 import { Journal } from "./journal.ts";
+import { Kept } from "./kept.ts";
 import { Mask } from "./mask.ts";
 import { stopFor } from "./orphans.ts";
 import { Outlet } from "./outlet.ts";
@@ -48,6 +50,7 @@ class Follower implements Tenant {
   readonly #family: Family;
   readonly #kit: Kit;
   readonly #message: Message;
+  readonly #kept: Kept;
   #sent: Sent | undefined;
   #eviction: LonghaulError | undefined;
   /** Cuts short what the follower is doing, so that it looks again at what it should do. */
@@ -65,7 +68,11 @@ class Follower implements Tenant {
     const reporter = new Reporter(family, lease, journal, patience);
     const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
     const authorizations = new Authorizations(core, lease.task.parentId as string);
-    const mask = new Mask(() => authorizations.secrets.concat(this.#sent?.secrets ?? []));
+    const isNew = journal.progress.phase === "unsent" && past.checkpoints.length === 1;
+    this.#kept = new Kept(core, lease, patience, isNew);
+    const mask = new Mask(() =>
+      authorizations.secrets.concat(this.#kept.with(this.#sent?.secrets)),
+    );
     const transcript = new Transcript(core, outlet.task, patience, mask, journal);
     const extensions = journal.intent.request?.extensions?.join();
     this.#kit = {
@@ -184,7 +191,7 @@ class Follower implements Tenant {
   }
 
   async #advance(signal: AbortSignal): Promise<Rest> {
-    const { lease, journal, reporter, authorizations } = this.#kit;
+    const { journal, reporter, authorizations } = this.#kit;
     const { phase, stop, pause } = journal.progress;
     if (stop && phase === "unsent") {
       await reporter.conclude({ verdict: stop.verdict, reason: stop.reason, isCertain: true });
@@ -196,9 +203,7 @@ class Follower implements Tenant {
     if (authorizations.areGone && !stop)
       throw new LonghaulError("TASK_ENDED", "Its parent has ended");
 
-    const connection = this.#family.remotes.connect(journal.intent.target, lease.task);
-    this.#sent = connection.sent;
-    const agent = await abortable(connection.agent, signal);
+    const agent = await this.#connect(signal);
     const pursuit = new Pursuit(this.#kit, agent, signal);
     if (phase === "accepted")
       return stop ? pursuit.cancel(stop) : pause ? pursuit.attend(pause) : pursuit.follow();
@@ -208,6 +213,28 @@ class Follower implements Tenant {
     return !stop && !journal.hasNews && !journal.progress.closing
       ? pursuit.follow(handle, phase === "unsent")
       : undefined;
+  }
+
+  /** The agent, which is sent no secret until that is kept. */
+  async #connect(signal: AbortSignal): Promise<RemoteAgent> {
+    const { lease, journal } = this.#kit;
+    await this.#kept.read();
+    const connection = this.#family.remotes.connect(journal.intent.target, lease.task);
+    const { sent } = connection;
+    this.#sent = sent;
+    const agent = await abortable(connection.agent, signal);
+    if (connection.isVouched) return agent;
+
+    const keep = (credentials: Credentials | undefined): Promise<void> | undefined => {
+      const { phase, pause } = journal.progress;
+      return this.#kept.add(
+        sent.carriedBy(credentials),
+        phase !== "accepted" || pause?.isAnswered === true,
+      );
+    };
+    // Ahead of the send, during which a crash would leave its outcome in doubt.
+    if (journal.progress.phase === "unsent") await keep(sent.latest);
+    return agent.witnessedBy(keep);
   }
 
   async #send(agent: RemoteAgent, signal: AbortSignal): Promise<Handle> {

@@ -46,6 +46,8 @@ export interface Sibling {
 export interface Connection {
   agent: Promise<RemoteAgent>;
   sent: Sent;
+  /** A voucher never reaches the code of the agent that it is for, so it cannot be quoted. */
+  isVouched: boolean;
 }
 
 type Whose = Pick<NewTask, "owner" | "caller" | "network">;
@@ -63,7 +65,7 @@ export function addressLabel(to: string): string | undefined {
   return /[:/]/.test(to) ? shown(readAddress(to)).replace(/\/$/, "") : undefined;
 }
 
-/** Finds the agents that tasks delegate to. Their credentials stay here, and never reach the store. */
+/** Finds the agents that tasks delegate to. */
 export class Remotes {
   readonly #environment: Environment;
   readonly #named: () => Named;
@@ -128,7 +130,12 @@ export class Remotes {
     // The agent may still quote what an earlier connection sent.
     const sent = known?.sent ?? new Sent(options.url);
     const agent = this.#open(options, whose, sent);
-    const connection = { agent, sent, until: now + CARD_LIFETIME_MS };
+    const connection = {
+      agent,
+      sent,
+      isVouched: "vouch" in options,
+      until: now + CARD_LIFETIME_MS,
+    };
     this.#connections.set(key, connection);
     agent.catch(() => (connection.until = 0));
     return connection;
@@ -144,7 +151,6 @@ export class Remotes {
   async #open(remote: Named[string], task: Whose, sent: Sent): Promise<RemoteAgent> {
     const { limits } = this.#environment;
     const { url, ...options } =
-      // A voucher never reaches the code of the agent that it is for.
       "vouch" in remote
         ? { url: remote.url, credentials: () => remote.vouch(task) }
         : { ...remote, credentials: noted(remote.credentials, task, sent) };

@@ -87,7 +87,7 @@ export class GrpcTransport implements Transport {
     const { address, origin } = this.#target;
     const connection = new Connection({ origin: address }, call.signal);
     const secrets = origin
-      ? await this.#http.credentialsWithin(connection, origin, refresh, call.timeout)
+      ? await this.#http.credentialsWithin(connection, origin, refresh, call)
       : {};
     const metadata = this.#metadata({ ...call.headers, ...secrets });
     const client = await this.#channel.ready(call.signal);

@@ -2,7 +2,7 @@ import { explain } from "../../protocol/errors.ts";
 import { shown } from "../address.ts";
 import { ClientError } from "../errors.ts";
 import type { Credentials, Settings } from "../options.ts";
-import type { TransportCall } from "../transport.ts";
+import type { TransportCall, Witness } from "../transport.ts";
 import { Connection } from "./connection.ts";
 import { waitingFor } from "./dispatcher.ts";
 import { Reply } from "./reply.ts";
@@ -39,13 +39,22 @@ export class Http {
   }
 
   /** The headers that carry the caller's credentials; none for an origin that is not trusted. */
-  async credentials(url: URL, refresh: boolean = false): Promise<Record<string, string>> {
+  async credentials(
+    url: URL,
+    refresh: boolean = false,
+    witness?: Witness,
+  ): Promise<Record<string, string>> {
     const { credentials } = this.settings;
     if (!this.trusts(url)) return {};
-    if (typeof credentials !== "function") return asHeaders(credentials);
 
     try {
-      return asHeaders(await credentials({ origin: url.origin, refresh }));
+      const headers = asHeaders(
+        typeof credentials === "function"
+          ? await credentials({ origin: url.origin, refresh })
+          : credentials,
+      );
+      if (witness) await witness(headers);
+      return headers;
     } catch (cause) {
       throw new ClientError("CREDENTIALS_FAILED", `Cannot get credentials: ${explain(cause)}`, {
         hint: "Check the function given as credentials",
@@ -58,9 +67,9 @@ export class Http {
     connection: Connection,
     url: URL,
     refresh: boolean,
-    timeout: number,
+    { timeout, witness }: TransportCall,
   ): Promise<Record<string, string>> {
-    return connection.wait(this.credentials(url, refresh), timeout).catch((error) => {
+    return connection.wait(this.credentials(url, refresh, witness), timeout).catch((error) => {
       throw error?.code === "NO_RESPONSE" ? slowCredentials() : error;
     });
   }
@@ -95,7 +104,7 @@ export class Http {
     refresh: boolean,
   ): Promise<Reply> {
     const connection = new Connection(url, call.signal);
-    const secrets = await this.credentialsWithin(connection, url, refresh, call.timeout);
+    const secrets = await this.credentialsWithin(connection, url, refresh, call);
 
     const headers = validHeaders({ ...call.headers, ...secrets });
     if (body !== undefined) headers.set("content-type", "application/json");
