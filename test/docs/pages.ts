@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { expect } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -40,6 +41,16 @@ export function blocksOf(language) {
   const blocks = PAGES.flatMap((page) => page.blocks).filter((each) => each.language === language);
   return blocks.map(({ section, code }, index) => {
     const earlier = blocks.slice(0, index).filter((each) => each.section === section).length;
-    return { name: earlier > 0 ? `${section} ${earlier + 1}` : section, code };
+    return { name: earlier > 0 ? `${section} ${earlier + 1}` : section, section, code };
   });
+}
+
+/** In one pass, so that no port or id that is put in is itself taken for a placeholder. */
+export function fillIn(code, replace) {
+  const olds = Object.keys(replace);
+  for (const old of olds) expect(code).toContain(old);
+  if (olds.length === 0) return code;
+
+  const anyOld = olds.map((old) => old.replace(/\W/g, "\\$&")).join("|");
+  return code.replace(new RegExp(anyOld, "g"), (old) => replace[old]);
 }

@@ -3,7 +3,7 @@
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { ROOT } from "./pages.ts";
+import { fillIn, ROOT } from "./pages.ts";
 
 const PACKAGES = ["@a2a-js", "@types", "zod"];
 const BODY_OF_RUN = /^(const .* = )?await task\./m;
@@ -49,10 +49,7 @@ export class Project {
     const unreplaced = Object.keys(replace).reduce((text, old) => text.replaceAll(old, ""), code);
     expect(unreplaced.match(ORIGIN) ?? []).toEqual(neverCalled);
 
-    for (const [old, text] of Object.entries(replace)) {
-      expect(code).toContain(old);
-      code = code.replaceAll(old, text);
-    }
+    code = fillIn(code, replace);
     for (const [global, value] of Object.entries(given)) vi.stubGlobal(global, value);
     if (keep.length > 0) code += `export { ${keep} };\n`;
     // Another extension, so that the compiler sees only what the page has.

@@ -1,4 +1,7 @@
-/** Every TypeScript sample of the manual compiles against the built package, and does what its page says. */
+/**
+ * Every TypeScript sample of the manual compiles against the built package and does what its page
+ * says, and every sample of output is true. The shell samples are in `shell/`.
+ */
 
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -8,6 +11,7 @@ import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { tempDir } from "../support/temp.ts";
 import { AGENTS } from "./checks/agents.ts";
 import { CLIENTS } from "./checks/clients.ts";
+import { OUTPUTS } from "./checks/outputs.ts";
 import { SERVERS } from "./checks/servers.ts";
 import { TESTS } from "./checks/tests.ts";
 import { blocksOf, PAGES, ROOT } from "./pages.ts";
@@ -15,7 +19,11 @@ import { Project } from "./project.ts";
 
 const SAMPLES = blocksOf("ts");
 const CHECKS = { ...AGENTS, ...CLIENTS, ...SERVERS, ...TESTS };
-const LANGUAGES = ["ts", "sh", "json", "http", "nginx", "text"];
+const OUTPUT_LANGUAGES = ["json", "text", "http"];
+const OUTPUT_SAMPLES = OUTPUT_LANGUAGES.flatMap((language) => blocksOf(language));
+const LANGUAGES = ["ts", "sh", "nginx", ...OUTPUT_LANGUAGES];
+
+const namesOf = (samples) => samples.map(({ name }) => name).sort();
 
 const project = new Project(mkdtempSync(join(tmpdir(), "longhaul-")));
 
@@ -29,7 +37,10 @@ afterEach(() => {
 });
 
 test("each sample has a check, and each check a sample", () => {
-  expect(Object.keys(CHECKS).sort()).toEqual(SAMPLES.map(({ name }) => name).sort());
+  expect(Object.keys(CHECKS).sort()).toEqual(namesOf(SAMPLES));
+  expect(Object.keys(OUTPUTS).sort()).toEqual(namesOf(OUTPUT_SAMPLES));
+  // test/cluster/proxy.test.ts runs this one.
+  expect(namesOf(blocksOf("nginx"))).toEqual(["docs/deployment.md#proxies"]);
 });
 
 test("no sample escapes by the name of its language", () => {
@@ -60,3 +71,5 @@ for (const sample of SAMPLES) {
     );
   });
 }
+
+for (const { name, code } of OUTPUT_SAMPLES) test(`${name} is true`, () => OUTPUTS[name](code));
