@@ -79,38 +79,24 @@ export class Service {
     this.#sendRequest = requests.sendMessageRequest(this.maxParts);
   }
 
-  async sendMessage(params: unknown, arrived: Call): Promise<SendMessageResponse> {
-    const call = this.#enter(params, arrived);
-    const request = read(this.#sendRequest, params);
-    const { historyLength, returnImmediately } = request.configuration ?? {};
-    const admission = await this.#admit("SendMessage", request, call);
-    if (admission.kind === "reply") return { message: admission.message };
-
-    try {
-      const task = await this.#streams.resultOfSend(
-        admission,
-        this.#hold(call),
-        !returnImmediately,
-      );
-      return { task: limitHistory(task, historyLength) };
-    } catch (error) {
-      throw afterAccepting(admission.task.id, error);
-    }
+  sendMessage(params: unknown, arrived: Call): Promise<SendMessageResponse> {
+    return this.#send("SendMessage", params, arrived, async (sent, configuration) => {
+      if (sent.kind === "reply") return { message: sent.message };
+      const isAwaited = !configuration?.returnImmediately;
+      const task = await this.#streams.resultOfSend(sent, this.#hold(sent.call), isAwaited);
+      return { task: limitHistory(task, configuration?.historyLength) };
+    });
   }
 
-  async sendStreamingMessage(params: unknown, arrived: Call): Promise<EventStream> {
-    const call = this.#enter(params, arrived);
-    const request = read(this.#sendRequest, params);
-    const admission = await this.#admit("SendStreamingMessage", request, call);
-    if (admission.kind === "reply")
-      return new EventStream([wireEvent({ message: admission.message })]);
-    return this.#streams
-      .ofSend(admission, this.#hold(call), {
+  sendStreamingMessage(params: unknown, arrived: Call): Promise<EventStream> {
+    return this.#send("SendStreamingMessage", params, arrived, (sent, configuration) => {
+      if (sent.kind === "reply") return new EventStream([wireEvent({ message: sent.message })]);
+      return this.#streams.ofSend(sent, this.#hold(sent.call), {
         endsAt: endsSend,
-        historyLength: request.configuration?.historyLength,
-        expiresAt: call.principal.expiresAt,
-      })
-      .catch((error) => Promise.reject(afterAccepting(admission.task.id, error)));
+        historyLength: configuration?.historyLength,
+        expiresAt: sent.call.principal.expiresAt,
+      });
+    });
   }
 
   async subscribeToTask(params: unknown, arrived: Call): Promise<EventStream> {
@@ -205,6 +191,28 @@ export class Service {
     return { ...call, principal: inTenant(call.principal, tenant) };
   }
 
+  async #send<T>(
+    method: string,
+    params: unknown,
+    arrived: Call,
+    respond: (sent: Admitted, configuration: SendMessageRequest["configuration"]) => T | Promise<T>,
+  ): Promise<T> {
+    const call = this.#enter(params, arrived);
+    const request = read(this.#sendRequest, params);
+    const sent = await this.#admit(method, request, call);
+    if (sent.kind === "reply") return respond(sent, request.configuration);
+
+    try {
+      const mayBeBare = this.#handler.mayTurnOutBare && !request.message.taskId;
+      return await respond(mayBeBare ? await this.#bareReplyOr(sent) : sent, request.configuration);
+    } catch (error) {
+      // An outage that named no task would pass for a refusal, and the work might be sent elsewhere.
+      if (!(error instanceof ProtocolError && error.retryable)) throw error;
+      const { code, message, hint } = error;
+      throw new ProtocolError(code, message, { hint, cause: error, taskId: sent.task.id });
+    }
+  }
+
   async #admit(method: string, request: SendMessageRequest, call: Call): Promise<Admitted> {
     if (this.#runtime.isStopping) throw shuttingDown();
     requireExtensions(this.agent, call.extensions);
@@ -247,14 +255,16 @@ export class Service {
       activated: activeExtensions(this.agent, call.extensions),
       liveTaskLimit: this.#auth.liveTaskLimit(principal),
     });
-    if (admission.kind === "reply" || !this.#handler.mayTurnOutBare) return { call, ...admission };
+    return { call, ...admission };
+  }
 
-    call.onClose(() => admission.subscription?.close());
-    const message = await awaitBareReply(this.#runtime.core, admission).catch((error) =>
-      Promise.reject(afterAccepting(admission.task.id, error)),
-    );
-    if (message) call.onDelivered(() => this.#runtime.retention.received(admission.task.id));
-    return message ? { kind: "reply", message, call } : { call, ...admission };
+  async #bareReplyOr(sent: Admitted & { kind: "task" }): Promise<Admitted> {
+    const { call, task, subscription } = sent;
+    call.onClose(() => subscription?.close());
+    const message = await awaitBareReply(this.#runtime.core, sent);
+    if (!message) return sent;
+    call.onDelivered(() => this.#runtime.retention.received(task.id));
+    return { kind: "reply", message, call };
   }
 
   #hold(call: Call): Hold {
@@ -282,10 +292,4 @@ export class Service {
 /** What anyone else is sent has not reached the task's own caller, so retention must not count it. */
 function about(task: TaskRow, call: Call): Call {
   return task.owner === call.principal.owner ? call : { ...call, onDelivered: () => {} };
-}
-
-/** An outage that named no task would pass for a refusal, and the work might be sent elsewhere. */
-function afterAccepting(taskId: string, error: unknown): unknown {
-  if (!(error instanceof ProtocolError && error.retryable)) return error;
-  return new ProtocolError(error.code, error.message, { hint: error.hint, cause: error, taskId });
 }
