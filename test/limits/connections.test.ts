@@ -1,9 +1,10 @@
 /** What clients on bare sockets can do, and no HTTP library would. */
 
+import dns from "node:dns";
 import { once } from "node:events";
-import { connect } from "node:net";
+import { connect, isIP } from "node:net";
 import { text } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { echo, hang, range } from "../server/scene.ts";
 import { startServer } from "../support/server.ts";
 
@@ -35,4 +36,29 @@ test("a request in HTTP/1.0, as nginx passes it on when told nothing, is a stran
   const socket = open(server);
   socket.write(get("/tasks", "1.0"));
   expect(await text(socket)).toContain('"totalSize":0');
+});
+
+test("a server on localhost has no second listener, whose connections nothing would count or close", async () => {
+  const { lookup } = dns;
+  // As on a system where the name has two addresses.
+  vi.spyOn(dns, "lookup").mockImplementation((host, options, done) =>
+    host === "localhost" && options.all
+      ? done(
+          null,
+          ["127.0.0.1", "::1"].map((address) => ({ address, family: isIP(address) })),
+        )
+      : lookup(host, options, done),
+  );
+  const { server, wire } = await startServer(() => "done", { host: "localhost" });
+  await wire.send("go");
+
+  const unused = ["127.0.0.1", "::1"].map((host) =>
+    connect(server.port, host).on("error", () => {}),
+  );
+  onTestFinished(() => unused.forEach((socket) => void socket.destroy()));
+  await expect.poll(() => unused.some((socket) => socket.connecting)).toBe(false);
+  await server.close();
+  await expect
+    .poll(() => unused.map((socket) => socket.closed), { timeout: 5000 })
+    .toEqual([true, true]);
 });

@@ -1,3 +1,4 @@
+import { lookup } from "node:dns/promises";
 import { type AddressInfo, isIPv6 } from "node:net";
 import type { FastifyInstance } from "fastify";
 import { LonghaulError } from "../../protocol/errors.ts";
@@ -18,7 +19,9 @@ export async function listen(app: FastifyInstance, settings: Settings): Promise<
   app.server.on("connection", (socket) => connections.add(socket));
 
   try {
-    await app.listen({ host: settings.host, port: settings.port, backlog: 4096 });
+    // Given "localhost", Fastify would open a second server, whose connections we would never see.
+    const { address } = await lookup(settings.host);
+    await app.listen({ host: address, port: settings.port, backlog: 4096 });
   } catch (error) {
     await app.close();
     throw cannotListen(error as NodeJS.ErrnoException, settings);
