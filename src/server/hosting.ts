@@ -43,10 +43,10 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
   const delegate = createDelegate(() => family);
 
   const own = settings.agents.map(agentSettings);
-  const sibling = (name: string): RemoteOptions | Sibling => {
-    const url = core.files.links.baseUrl + agentPath(name);
-    return settings.authenticate ? { url, vouch: (task) => vouch(core, task) } : { url };
-  };
+  const sibling = (name: string): Sibling => ({
+    url: core.files.links.baseUrl + agentPath(name),
+    vouch: (task) => (settings.authenticate || task.network ? vouch(core, task) : {}),
+  });
   const observed: Record<string, RemoteOptions> = {};
   const remotes = new Remotes(core, () => ({
     ...Object.fromEntries(own.map(({ name }) => [name, sibling(name)])),

@@ -1,7 +1,8 @@
-import { sql } from "kysely";
+import { type SelectQueryBuilder, sql } from "kysely";
 import type { TaskState } from "../protocol/types.ts";
-import { type Queue, unstarted } from "./leases.ts";
+import { type AccountRange, type Queue, unstarted } from "./leases.ts";
 import { Queries } from "./queries.ts";
+import type { Tables, TaskRow } from "./rows.ts";
 
 const LIVE_STATES: readonly TaskState[] = [
   "TASK_STATE_SUBMITTED",
@@ -12,14 +13,13 @@ const LIVE_STATES: readonly TaskState[] = [
 
 /** What a caller is using, for its limits. */
 export class AccountQueries extends Queries {
-  /** The unfinished tasks of one owner, and of those in a range. */
-  async liveTasks(agent: string, owner: string, [from, before]: [string, string]): Promise<number> {
+  /** The unfinished tasks of one owner, and of those in a range, but for strangers'. */
+  async liveTasks(agent: string, owner: string, [from, before]: AccountRange): Promise<number> {
     // By state, and in two parts, so that the index skips the owner's finished tasks.
-    const live = this.db
-      .selectFrom("tasks")
-      .select(sql<number>`count(*)`.as("count"))
-      .where("agent", "=", agent)
-      .where("state", "in", LIVE_STATES);
+    const live = this.#countOf(agent)
+      .where("state", "in", LIVE_STATES)
+      // No other owner has any, and asking means reading the rows.
+      .$if(owner === "", (query) => query.where("network", "is", null));
     const parts = await live
       .where("owner", "=", owner)
       .unionAll(live.where("owner", ">=", from).where("owner", "<", before))
@@ -27,17 +27,34 @@ export class AccountQueries extends Queries {
     return parts.reduce((sum, { count }) => sum + count, 0);
   }
 
+  /** The unfinished tasks of the strangers in a range of networks. */
+  async liveTasksFrom(agent: string, [from, before]: AccountRange): Promise<number> {
+    const { count } = await this.#countOf(agent)
+      .where("network", ">=", from)
+      .where("network", "<", before)
+      .where("dueAt", "is not", null)
+      .executeTakeFirstOrThrow();
+    return count;
+  }
+
   /** Whose the tasks are that have been accepted and not started. */
-  waitingTasks(queue: Queue): Promise<{ owner: string; count: number }[]> {
+  waitingTasks(queue: Queue): Promise<(Pick<TaskRow, "owner" | "network"> & { count: number })[]> {
     // Grouped apart, or the planner would walk an index of all tasks for the sake of its order.
     return this.db
       .with(
         (cte) => cte("waiting").materialized(),
-        () => unstarted(this.adapter, queue).select("owner"),
+        () => unstarted(this.adapter, queue).select(["owner", "network"]),
       )
       .selectFrom("waiting")
-      .select(["owner", sql<number>`count(*)`.as("count")])
-      .groupBy("owner")
+      .select(["owner", "network", sql<number>`count(*)`.as("count")])
+      .groupBy(["owner", "network"])
       .execute();
+  }
+
+  #countOf(agent: string): SelectQueryBuilder<Tables, "tasks", { count: number }> {
+    return this.db
+      .selectFrom("tasks")
+      .select(sql<number>`count(*)`.as("count"))
+      .where("agent", "=", agent);
   }
 }

@@ -78,6 +78,7 @@ export interface CommitValues {
   due: number | null;
   progressed: number;
   sendKey: string | null;
+  network: string | null;
   parentId: string | null;
   trace: string | null;
 }
@@ -101,6 +102,7 @@ export function commitValues(commit: TaskCommit): CommitValues {
     due: hold?.leaseMs ?? (schedule?.kind === "release" ? schedule.dueAt : null),
     progressed: commit.progressed ? 1 : 0,
     sendKey: commit.sendKey ?? null,
+    network: commit.create?.network ?? null,
     parentId: commit.create?.parentId ?? null,
     trace: commit.create?.trace ?? null,
   };
@@ -124,11 +126,11 @@ export type Reference = (
 /** The column list and the expressions of an INSERT into `tasks`. */
 export function creationSql(v: Reference): { columns: string; values: string } {
   return {
-    columns: `id, agent, revision, owner, caller, context_id, created_at, deadline_at,
+    columns: `id, agent, revision, owner, network, caller, context_id, created_at, deadline_at,
       partial_artifacts, state, status_at, question, generation, version, written,
       holder, epoch, claimed_at, due_at, crashes, lifetime, parent_id, trace, sent_at, received_at, has_children`,
-    values: `${v("taskId")}, ${v("agent")}, ${v("revision")}, ${v("owner")}, ${v("caller")},
-      ${v("contextId")}, ${v("createdAt")}, ${v("deadlineAt")}, ${v("partialArtifacts")},
+    values: `${v("taskId")}, ${v("agent")}, ${v("revision")}, ${v("owner")}, ${v("network")},
+      ${v("caller")}, ${v("contextId")}, ${v("createdAt")}, ${v("deadlineAt")}, ${v("partialArtifacts")},
       ${v("state")}, ${v("statusAt")}, ${v("question")}, ${v("eventCount")}, 1, 0,
       ${v("holder")}, 1, ${v("now")}, ${dueSql(v, v("now"))}, 0, 0,
       ${v("parentId")}, ${v("trace")}, ${sentSql(v, "0")}, 0, 0`,

@@ -9,7 +9,8 @@ export interface Queue {
   revision: string;
 }
 
-type Owners = readonly [from: string, before: string];
+/** The bounds, in byte order, of some strangers' networks or of other callers' owners. */
+export type AccountRange = readonly [from: string, before: string];
 
 export interface Claim extends Queue {
   holder: string;
@@ -19,8 +20,8 @@ export interface Claim extends Queue {
   crashes: readonly [min: number, max: number];
   /** Leaves the leases that have run out to their holders, who may yet renew them. */
   onlyUnheld?: boolean;
-  /** Ranges of owners whose tasks are passed over. */
-  except?: readonly Owners[];
+  /** The accounts whose tasks are passed over. */
+  except?: readonly AccountRange[];
 }
 
 /** Tasks that have been accepted, and wait for a node. */
@@ -45,7 +46,7 @@ export class LeaseQueries extends Queries {
 
     const due = this.#live(claim)
       .select("id")
-      .$if(except.length > 0, (query) => query.where(ownedOutside(except)))
+      .$if(except.length > 0, (query) => query.where(outside(except)))
       .where("dueAt", "<=", now)
       .where(sql<boolean>`${crashes} between ${claim.crashes[0]} and ${claim.crashes[1]}`)
       // Implied by the range, but it is what picks the index of those few tasks.
@@ -132,10 +133,9 @@ export class LeaseQueries extends Queries {
 }
 
 /** Joined by halves, since SQLite refuses a chain of a thousand conditions as too deep. */
-function ownedOutside(ranges: readonly Owners[]): RawBuilder<boolean> {
+function outside(ranges: readonly AccountRange[]): RawBuilder<boolean> {
   const half = Math.floor(ranges.length / 2);
-  if (half > 0)
-    return sql`(${ownedOutside(ranges.slice(0, half))} and ${ownedOutside(ranges.slice(half))})`;
-  const [from, before] = ranges[0] as Owners;
-  return sql`(owner < ${from} or owner >= ${before})`;
+  if (half > 0) return sql`(${outside(ranges.slice(0, half))} and ${outside(ranges.slice(half))})`;
+  const [from, before] = ranges[0] as AccountRange;
+  return sql`(coalesce(network, owner) < ${from} or coalesce(network, owner) >= ${before})`;
 }

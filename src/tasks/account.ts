@@ -1,13 +1,11 @@
 /** Accounts: what shares and limits are counted against. They say nothing of who may see a task. */
 
+import type { AccountRange } from "../store/leases.ts";
 import type { NewTask } from "../store/rows.ts";
 import { PART, REQUESTED } from "./caller.ts";
 
 /** Sorts before `PART`, so that a peer's range takes in the callers that it forwards. */
 const FORWARDED: string = "\x1c";
-
-/** The bounds of some owners or networks, in byte order. */
-export type AccountRange = [from: string, before: string];
 
 /** Of a principal or a task. Naming a tenant does not change it. Empty for the local user. */
 export function accountOf({ owner, network }: Pick<NewTask, "owner" | "network">): string {

@@ -1,4 +1,4 @@
-import { accountOf } from "./caller.ts";
+import { accountOf } from "./account.ts";
 import type { Environment } from "./core.ts";
 import type { Handler } from "./handler.ts";
 import { Shares } from "./shares.ts";
@@ -11,7 +11,7 @@ export class Backlog {
   readonly #handler: Handler;
   readonly #uncommitted: Shares = new Shares(Infinity);
   #waiting: Shares = new Shares(0);
-  #isByOwner: boolean = false;
+  #isByAccount: boolean = false;
   #countedAt: number = -Infinity;
   #counting: Promise<void> | undefined;
 
@@ -23,7 +23,7 @@ export class Backlog {
   /** Calls `enqueue` if there is room for one more task of the account. */
   async admit<T>(account: string, enqueue: () => Promise<T>): Promise<T> {
     const { clock, limits } = this.#environment;
-    const hasFilled = !this.#isByOwner && this.#waiting.free < limits.backlog / 2;
+    const hasFilled = !this.#isByAccount && this.#waiting.free < limits.backlog / 2;
     // The clock may have been put back.
     if (hasFilled || Math.abs(clock.now() - this.#countedAt) > RECOUNT_MS) {
       this.#counting ??= this.#count().finally(() => (this.#counting = undefined));
@@ -50,12 +50,12 @@ export class Backlog {
 
     // Whose they are costs more to learn, and matters only as the backlog fills.
     const count = await store.leases.backlog(this.#handler);
-    const isByOwner = waiting.free - count < limits.backlog / 2;
-    const owners = isByOwner
+    const isByAccount = waiting.free - count < limits.backlog / 2;
+    const accounts = isByAccount
       ? await store.accounts.waitingTasks(this.#handler)
       : [{ owner: "", count }];
-    this.#isByOwner = isByOwner;
-    for (const each of owners) waiting.add(accountOf(each), each.count);
+    this.#isByAccount = isByAccount;
+    for (const each of accounts) waiting.add(accountOf(each), each.count);
     this.#waiting = waiting;
     this.#countedAt = clock.now();
   }

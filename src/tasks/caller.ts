@@ -22,7 +22,7 @@ export interface Principal {
   owner: string;
   /** Anonymous, where more than one person may be: the ids they hold are their only proof. */
   isStranger: boolean;
-  /** Where a stranger calls from. It divides what a node counts in memory, and proves nothing. */
+  /** A keyed digest of where a stranger calls from. It is their account, and proves nothing. */
   network?: string;
   /** When their credential stops being proof. */
   expiresAt?: number;
@@ -55,8 +55,14 @@ export function ownerOf({ id, tenant = "" }: Caller, realm: string): string {
  * A task of `owner`, acting as its caller. What it starts is not the caller's to list, read or
  * answer, since the parent decides what they see of it, and is apart from other callers' hops.
  */
-export function delegateOf(owner: string, caller: Caller): Principal {
-  return { caller, owner: DELEGATED + owner, isStranger: false, isDelegate: true };
+export function delegateOf(owner: string, caller: Caller, network: string | null): Principal {
+  return {
+    caller,
+    owner: DELEGATED + owner,
+    network: network ? DELEGATED + network : undefined,
+    isStranger: false,
+    isDelegate: true,
+  };
 }
 
 /**
@@ -82,19 +88,6 @@ export function inTenant(principal: Principal, tenant: string | undefined): Prin
 export function accountOf({ owner }: Pick<Principal, "owner">): string {
   const end = owner.indexOf(REQUESTED);
   return end < 0 ? owner : owner.slice(0, end);
-}
-
-/** The bounds of some owners, in byte order. */
-export type OwnerRange = [from: string, before: string];
-
-/** The owners that an account has made by naming tenants. */
-export function requestedOwners(account: string): OwnerRange {
-  return [account + REQUESTED, account + PART];
-}
-
-/** Those, and the account itself. */
-export function ownersOf(account: string): OwnerRange {
-  return [account, account + PART];
 }
 
 /** Whether a task that is someone else's is open to the principal. */

@@ -1,14 +1,15 @@
-import { accountOf, type OwnerRange, ownersOf } from "./caller.ts";
+import type { AccountRange } from "../store/leases.ts";
+import { rangeOf } from "./account.ts";
 import type { Handler } from "./handler.ts";
 import { Rest } from "./rest.ts";
-import { Round } from "./round.ts";
+import { PeerRound, Round } from "./round.ts";
 import { Shares } from "./shares.ts";
 
 /** What a claim may take from the store without giving any caller more than its share. */
 export interface Allotment {
   limit: number;
-  /** The owners who have their share already. */
-  except: OwnerRange[];
+  /** The accounts that have their share already. */
+  except: AccountRange[];
 }
 
 /** One handler's use of the node. */
@@ -17,12 +18,12 @@ interface Slots {
   pool: Shares;
   rest: Rest;
   /** Only for an agent that has a `concurrency`. */
-  round: Round | undefined;
+  rounds: Round[];
 }
 
 /**
  * Counts the tasks that a node runs, or is about to, against its own limit, each agent's and each
- * caller's share. A slot that is taken for no owner is nobody's until it is assigned.
+ * caller's share. A slot that is taken for no account is nobody's until it is assigned.
  */
 export class Capacity {
   readonly #node: Shares;
@@ -36,30 +37,30 @@ export class Capacity {
   }
 
   /** Takes up to `wanted` slots, and says how many it got. */
-  take(handler: Handler, wanted: number, owner: string = ""): number {
+  take(handler: Handler, wanted: number, account: string = ""): number {
     const { used, pool } = this.#slotsOf(handler);
-    const taken = Math.min(wanted, pool.roomFor(accountOf({ owner })), handler.concurrency - used);
-    this.#count(handler, taken, owner);
+    const taken = Math.min(wanted, pool.roomFor(account), handler.concurrency - used);
+    this.#count(handler, taken, account);
     return taken;
   }
 
   /** Takes one slot as soon as there is one, ahead of tasks that are in the store's queue. */
-  async takeWhenFree(handler: Handler, owner: string): Promise<void> {
+  async takeWhenFree(handler: Handler, account: string): Promise<void> {
     if (!this.take(handler, 1))
       await new Promise<void>((admit) => this.#waiting.push({ handler, admit }));
-    this.assign(handler, owner);
+    this.assign(handler, account);
   }
 
-  assign(handler: Handler, owner: string): void {
+  assign(handler: Handler, account: string): void {
     this.#count(handler, -1, "");
-    this.#count(handler, 1, owner);
-    this.roundOf(handler)?.serve(accountOf({ owner }));
+    this.#count(handler, 1, account);
+    this.#serve(handler, account);
   }
 
-  give(handler: Handler, count: number, owner?: string): void {
-    this.#count(handler, -count, owner ?? "");
+  give(handler: Handler, count: number, account?: string): void {
+    this.#count(handler, -count, account ?? "");
     // Its task may have begun before this round did.
-    if (owner !== undefined) this.roundOf(handler)?.serve(accountOf({ owner }));
+    if (account !== undefined) this.#serve(handler, account);
 
     this.#waiting = this.#waiting.filter((waiter) => {
       if (!this.take(waiter.handler, 1)) return true;
@@ -72,16 +73,14 @@ export class Capacity {
   /** All that a claim finds may be one caller's, so it is held to the least room that any has. */
   allot(handler: Handler, wanted: number): Allotment {
     const { pool, rest } = this.#slotsOf(handler);
-    const allotment: Allotment = { limit: Math.min(wanted, pool.roomBeyond(0)), except: [] };
-    if (allotment.limit === 0) return allotment;
+    if (pool.free === 0) return { limit: 0, except: [] };
 
-    for (const account of pool.holders.keys()) {
-      const room = pool.roomFor(account);
-      if (room > 0) allotment.limit = Math.min(allotment.limit, room);
-      else allotment.except.push(ownersOf(account));
-    }
-    if (allotment.except.length > 0 && !rest.isOver) allotment.limit = 0;
-    return allotment;
+    const { leastRoom, full } = pool.survey();
+    const isResting = full.size > 0 && !rest.isOver;
+    return {
+      limit: isResting ? 0 : Math.min(wanted, leastRoom),
+      except: Array.from(full, rangeOf),
+    };
   }
 
   /** A claim that passed over those with their share, from this time until now, found too little. */
@@ -89,8 +88,8 @@ export class Capacity {
     this.#slotsOf(handler).rest.begin(from);
   }
 
-  roundOf(handler: Handler): Round | undefined {
-    return this.#slotsOf(handler).round;
+  roundsOf(handler: Handler): readonly Round[] {
+    return this.#slotsOf(handler).rounds;
   }
 
   /** Resolves once every slot has been given back. */
@@ -104,16 +103,20 @@ export class Capacity {
 
     const { hasOwnSlots, concurrency } = handler;
     const pool = hasOwnSlots ? new Shares(concurrency) : this.#node;
-    const round = !hasOwnSlots && concurrency < Infinity ? new Round() : undefined;
-    const slots: Slots = { used: 0, pool, rest: new Rest(), round };
+    const rounds = !hasOwnSlots && concurrency < Infinity ? [new PeerRound(), new Round()] : [];
+    const slots: Slots = { used: 0, pool, rest: new Rest(), rounds };
     this.#slots.set(handler, slots);
     return slots;
   }
 
-  #count(handler: Handler, change: number, owner: string): void {
+  #serve(handler: Handler, account: string): void {
+    for (const round of this.roundsOf(handler)) round.serve(account);
+  }
+
+  #count(handler: Handler, change: number, account: string): void {
     const slots = this.#slotsOf(handler);
     slots.used += change;
-    slots.pool.add(accountOf({ owner }), change);
+    slots.pool.add(account, change);
     this.#total += change;
   }
 }

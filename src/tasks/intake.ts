@@ -2,8 +2,9 @@ import { invalidField, ProtocolError, taskNotFound } from "../protocol/errors.ts
 import { lineageOf } from "../protocol/lineage.ts";
 import type { Message, SendMessageRequest } from "../protocol/types.ts";
 import type { NewTask, NewWebhook } from "../store/rows.ts";
+import { accountOf } from "./account.ts";
 import { Backlog } from "./backlog.ts";
-import { accountOf, type Principal } from "./caller.ts";
+import type { Principal } from "./caller.ts";
 import type { Checkpoint } from "./checkpoints.ts";
 import type { Write } from "./committer.ts";
 import type { Core } from "./core.ts";
@@ -131,9 +132,8 @@ export class Intake {
     const { liveTaskLimit } = send.arrival;
     if (liveTaskLimit === Infinity) return this.#absorb(send);
 
-    const account = accountOf(send.principal);
     try {
-      return await this.#liveTasks.admit(account, liveTaskLimit, () => this.#absorb(send));
+      return await this.#liveTasks.admit(send.principal, liveTaskLimit, () => this.#absorb(send));
     } catch (error) {
       // A repeat adds no task, and may well be of the send that reached the limit.
       const isRefusal = (error as ProtocolError).code === "OVERLOADED";
@@ -164,13 +164,13 @@ export class Intake {
   }
 
   async #enqueue(send: Send): Promise<Admission | undefined> {
-    if (this.#worker.reserve(this.#handler, send.principal.owner))
-      return this.#commitTask(send, true);
+    const account = accountOf(send.principal);
+    if (this.#worker.reserve(this.#handler, account)) return this.#commitTask(send, true);
 
     // A repeat adds no load, so it is answered even when the backlog is full.
     return (
       (await this.#original(send.key)) ??
-      this.#backlog.admit(accountOf(send.principal), () => this.#commitTask(send, false))
+      this.#backlog.admit(account, () => this.#commitTask(send, false))
     );
   }
 
@@ -208,7 +208,7 @@ export class Intake {
       span.end();
     } finally {
       if (!isCreated) subscription.close();
-      if (!isCreated && hasSlot) this.#worker.unreserve(this.#handler, task.owner);
+      if (!isCreated && hasSlot) this.#worker.unreserve(this.#handler, accountOf(task));
     }
 
     if (hasSlot) this.#worker.run(this.#handler, task, { input, checkpoints });
@@ -230,6 +230,7 @@ export class Intake {
       agent,
       revision,
       owner: principal.owner,
+      network: principal.network ?? null,
       caller: JSON.stringify(principal.caller),
       contextId,
       createdAt,

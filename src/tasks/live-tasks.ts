@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { ProtocolError } from "../protocol/errors.ts";
-import { requestedOwners } from "./caller.ts";
+import { accountOf, peerOf, rangeOf, requestedOwners } from "./account.ts";
+import type { Principal } from "./caller.ts";
 import type { Environment } from "./core.ts";
 
 /** How soon a node learns of the tasks that other nodes have taken. */
@@ -26,12 +27,16 @@ export class LiveTasks {
     this.#agent = agent;
   }
 
-  /** Calls `create` if the account has room. A refusal always rests on a new count. */
-  async admit<T>(account: string, limit: number, create: () => Promise<T>): Promise<T> {
+  /** Calls `create` if the caller has room. A refusal always rests on a new count. */
+  async admit<T>(principal: Principal, limit: number, create: () => Promise<T>): Promise<T> {
     const { clock } = this.#environment;
+    // A limit is counted against the peer, since a forged header must not escape it.
+    const account = peerOf(accountOf(principal));
     const tally = this.#tallyOf(account);
     while (tally.counting || tally.size >= limit || clock.now() - tally.countedAt > RECOUNT_MS) {
-      tally.counting ??= this.#count(account, tally).finally(() => (tally.counting = undefined));
+      tally.counting ??= this.#count(principal, account, tally).finally(
+        () => (tally.counting = undefined),
+      );
       if ((await tally.counting) < limit) continue;
 
       const reached = `the limit of ${limit} unfinished tasks (callerLimits.liveTasks)`;
@@ -57,10 +62,12 @@ export class LiveTasks {
     return tally;
   }
 
-  async #count(account: string, tally: Tally): Promise<number> {
+  async #count({ network }: Principal, account: string, tally: Tally): Promise<number> {
     const { store, clock } = this.#environment;
     await Promise.allSettled(tally.uncommitted);
-    tally.size = await store.accounts.liveTasks(this.#agent, account, requestedOwners(account));
+    tally.size = network
+      ? await store.accounts.liveTasksFrom(this.#agent, rangeOf(account))
+      : await store.accounts.liveTasks(this.#agent, account, requestedOwners(account));
     tally.countedAt = clock.now();
     return tally.size;
   }

@@ -1,4 +1,5 @@
-import { type OwnerRange, ownersOf } from "./caller.ts";
+import type { AccountRange } from "../store/leases.ts";
+import { peerOf, rangeOf } from "./account.ts";
 import { Rest } from "./rest.ts";
 
 /** Each is a condition in a query. Past this many, the first to have had a turn may have another. */
@@ -13,8 +14,12 @@ export class Round {
   readonly #rest: Rest = new Rest();
 
   /** None while resting, so the oldest task goes first and no slot stands idle. */
-  get passedOver(): OwnerRange[] {
-    return this.#rest.isOver ? Array.from(this.#served, ownersOf) : [];
+  get passedOver(): AccountRange[] {
+    return this.#rest.isOver ? Array.from(this.#served, rangeOf) : [];
+  }
+
+  protected get hasBegun(): boolean {
+    return this.#served.size > 0;
   }
 
   serve(account: string): void {
@@ -27,5 +32,16 @@ export class Round {
   end(searchedFrom?: number): void {
     this.#served.clear();
     if (searchedFrom !== undefined) this.#rest.begin(searchedFrom);
+  }
+}
+
+/**
+ * A round in which all the callers behind a proxy have one turn, since one of them may pass for
+ * many. It begins with a proxy's turn, so that it costs nothing where there is none.
+ */
+export class PeerRound extends Round {
+  override serve(account: string): void {
+    const peer = peerOf(account);
+    if (peer !== account || this.hasBegun) super.serve(peer);
   }
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Schedule } from "../store/commit.ts";
 import type { Claim, Queue } from "../store/leases.ts";
 import type { NewTask } from "../store/rows.ts";
+import { accountOf } from "./account.ts";
 import { Capacity } from "./capacity.ts";
 import type { Cancel } from "./clock.ts";
 import type { Core } from "./core.ts";
@@ -11,6 +12,7 @@ import { type Landlord, Lease, type LeasedTask, stopped } from "./lease.ts";
 import { type Patience, patiently } from "./patience.ts";
 import { MAX_CRASHES, Probation, UNSUSPECTED } from "./probation.ts";
 import { readPast } from "./reading.ts";
+import type { Round } from "./round.ts";
 import type { Job } from "./scheduler.ts";
 import { Stopwatch } from "./stopwatch.ts";
 import { about } from "./tracing.ts";
@@ -81,13 +83,13 @@ export class Worker implements Landlord {
   }
 
   /** Takes a slot for a task that is about to be created. Follow with `run` or `unreserve`. */
-  reserve(handler: Handler, owner: string): boolean {
+  reserve(handler: Handler, account: string): boolean {
     if (this.#isStopping || this.#backlogged.has(handler)) return false;
-    return this.#capacity.take(handler, 1, owner) > 0;
+    return this.#capacity.take(handler, 1, account) > 0;
   }
 
-  unreserve(handler: Handler, owner: string): void {
-    this.#capacity.give(handler, 1, owner);
+  unreserve(handler: Handler, account: string): void {
+    this.#capacity.give(handler, 1, account);
     if (this.#backlogged.size > 0) this.wake();
   }
 
@@ -124,16 +126,16 @@ export class Worker implements Landlord {
   vacated(lease: Lease, dueAt?: number): void {
     this.#leases.delete(lease.task.id);
     this.progressed(lease);
-    this.unreserve(this.handlerOf(lease.task) as Handler, lease.task.owner);
+    this.unreserve(this.handlerOf(lease.task) as Handler, accountOf(lease.task));
     if (dueAt !== undefined) this.wake(dueAt - this.#core.clock.now());
   }
 
   async readmit(lease: Lease): Promise<void> {
     const handler = this.handlerOf(lease.task) as Handler;
-    await this.#capacity.takeWhenFree(handler, lease.task.owner);
+    await this.#capacity.takeWhenFree(handler, accountOf(lease.task));
     if (!this.#isStopping && !this.#leases.has(lease.task.id)) return this.#register(lease);
 
-    this.unreserve(handler, lease.task.owner);
+    this.unreserve(handler, accountOf(lease.task));
     await new Promise(() => {});
   }
 
@@ -207,7 +209,7 @@ export class Worker implements Landlord {
 
       if (wait > 0) {
         this.#backlogged.delete(handler);
-        this.#capacity.roundOf(handler)?.end();
+        for (const round of this.#capacity.roundsOf(handler)) round.end();
       }
       next = Math.min(next, wait > 0 ? wait : await this.#claimFor(handler));
     }
@@ -239,7 +241,9 @@ export class Worker implements Landlord {
 
   /** Says how soon to look again. */
   async #claimFor(handler: Handler): Promise<number> {
-    let claimed = await this.#claimInTurn(handler);
+    let claimed = 0;
+    for (const round of this.#capacity.roundsOf(handler))
+      claimed += await this.#claimInTurn(handler, round);
 
     const allotment = this.#capacity.allot(handler, CLAIM_SIZE);
     const passesOver = allotment.except.length > 0;
@@ -260,10 +264,9 @@ export class Worker implements Landlord {
   }
 
   /** Offers an agent's own slots first to the callers who have not had a turn at them. */
-  async #claimInTurn(handler: Handler): Promise<number> {
-    const round = this.#capacity.roundOf(handler);
-    const served = round?.passedOver ?? [];
-    if (!round || served.length === 0) return 0;
+  async #claimInTurn(handler: Handler, round: Round): Promise<number> {
+    const served = round.passedOver;
+    if (served.length === 0) return 0;
 
     const { limit, except } = this.#capacity.allot(handler, CLAIM_SIZE);
     const startedAt = performance.now();
@@ -289,7 +292,7 @@ export class Worker implements Landlord {
       const tasks = await this.#core.store.leases.claim(claim);
       claimed = tasks.length;
       for (const task of tasks.sort((a, b) => a.createdAt - b.createdAt)) {
-        this.#capacity.assign(handler, task.owner);
+        this.#capacity.assign(handler, accountOf(task));
         this.#run(handler, new Lease(this.#core, this, task, asked));
       }
       return { room, claimed };

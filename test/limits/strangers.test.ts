@@ -1,5 +1,6 @@
 /** Anonymous callers of an exposed server, from two addresses on loopback. */
 
+import { hash } from "node:crypto";
 import { once } from "node:events";
 import { request } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -30,8 +31,26 @@ describe.runIf(process.platform === "linux")("one address", () => {
   });
 });
 
-test("the addresses of one IPv6 network are one party, and those of IPv4 are not", () => {
-  const parties = (...addresses) => new Set(addresses.map(networkOf)).size;
-  expect(parties("2001:db8::1", "2001:db8:0:0:a:b:c:d", "2001:db8::2%br-0")).toBe(1);
-  expect(parties("2001:db8::1", "2001:db8:0:1::1", "::ffff:192.0.2.1", "::ffff:192.0.2.2")).toBe(4);
+describe("where a caller is taken to be", () => {
+  const vault = { digest: (_, text) => hash("sha256", text) };
+  const parties = (origins) => new Set(origins.map((origin) => networkOf(vault, origin))).size;
+  const direct = (...addresses) => parties(addresses.map((address) => ({ address, headers: {} })));
+  const forwarded = (...chains) =>
+    parties(chains.map((chain) => ({ address: "::1", headers: { "x-forwarded-for": chain } })));
+
+  test.each([
+    ["its connection", direct],
+    ["a proxy", forwarded],
+  ])("by %s: one IPv6 network is one party, and so is one IPv4 address", (_, count) => {
+    expect(count("2001:db8::1", "2001:db8:0:0:a:b:c:d", "2001:db8::2%br-0")).toBe(1);
+    expect(count("2001:db8::1", "2001:db8::192.0.2.1", "2001:DB8::1")).toBe(1);
+    expect(count("192.0.2.1", "::ffff:192.0.2.1")).toBe(1);
+    expect(count("2001:db8::1", "2001:db8:0:1::1", "::ffff:192.0.2.1", "::ffff:192.0.2.2")).toBe(4);
+  });
+
+  test("only the last forwarded entry counts, without its port, and only if it is an address", () => {
+    expect(forwarded("192.0.2.1", "192.0.2.9, 192.0.2.1", "x,192.0.2.1:443")).toBe(1);
+    expect(forwarded("2001:db8::1", "[2001:db8::2]", "[2001:db8::3]:443")).toBe(1);
+    expect(forwarded(undefined, "", "unknown", "192.0.2.1,", "[]:1", "1.2.3.999", "%")).toBe(1);
+  });
 });

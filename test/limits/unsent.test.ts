@@ -115,6 +115,21 @@ test("a pipelined reply takes no room from the one that it must follow", async (
   expect((await text(socket)).length).toBeGreaterThan(2 * LARGE.length);
 });
 
+test("behind a proxy, one caller's stalled downloads hold up nobody else's", async () => {
+  const run = (task) => task.artifact("file", [{ raw: btoa(LARGE) }]);
+  // Each of these holds one piece of 1 MiB, or waits for one.
+  const limits = { unsentBytes: 20 * 2 ** 20, silenceMs: 600_000 };
+  const { wire } = await startServer(run, { limits, store: "memory" });
+  const [{ url }] = (await wire.send("go")).artifacts[0].parts;
+  for (let n = 0; n < 17; n++) await stall(url, { "x-forwarded-for": "192.0.2.1" });
+  for (let n = 0; n < 3; n++) stall(url, { "x-forwarded-for": "192.0.2.1" }).catch(() => {});
+  // By now the system has buffered all of them that it will.
+  await wire.send("go");
+
+  const other = await fetch(url, { headers: { "x-forwarded-for": "192.0.2.2" } });
+  expect((await other.text()).length).toBe(LARGE.length);
+});
+
 test("a download waits for an unread one from its address", async () => {
   const { ann, bob } = await scene((task) =>
     task.input.text === "large" ? LARGE : task.artifact("file", [{ raw: btoa(LARGE) }]),

@@ -4,12 +4,13 @@ import { recordError } from "../../agent/errors.ts";
 import { LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import { isLoopback } from "../../protocol/loopback.ts";
 import { withoutTokens } from "../../protocol/masking.ts";
+import { accountOf, peerOf } from "../../tasks/account.ts";
 import { anonymous, type Caller, type Principal, type Sharing } from "../../tasks/caller.ts";
 import type { Core } from "../../tasks/core.ts";
 import type { Settings } from "../options.ts";
 import type { CardSigner } from "./card-signer.ts";
 import { principalOf } from "./identity.ts";
-import { networkOf } from "./network.ts";
+import { networkOf, type Origin } from "./network.ts";
 import { Occupancy } from "./occupancy.ts";
 import type { Allowance } from "./options.ts";
 import { sharing, type TaskAction } from "./policy.ts";
@@ -18,12 +19,9 @@ import type { Authenticate, Scheme } from "./scheme.ts";
 import { vouchedFor } from "./voucher.ts";
 
 /** What any binding knows of a request before reading its body. */
-export interface Arrival {
-  headers: IncomingHttpHeaders;
+export interface Arrival extends Origin {
   /** It may be from another machine. */
   isExposed: boolean;
-  /** Of the connection's other end, never what a header claims. */
-  address?: string;
 }
 
 type OpenScheme = Scheme & { authenticate: Authenticate };
@@ -41,7 +39,7 @@ export class Auth {
   private constructor(core: Core, settings: Settings, schemes: OpenScheme[], signer?: CardSigner) {
     const { callerLimits } = settings;
     this.signer = signer;
-    this.occupancy = new Occupancy(settings.limits);
+    this.occupancy = new Occupancy(settings.limits, core.vault);
     this.#core = core;
     this.#settings = settings;
     this.#schemes = schemes;
@@ -61,16 +59,20 @@ export class Auth {
   }
 
   /** Also counts the request against its caller's rate. */
-  async identify({ headers, isExposed, address }: Arrival): Promise<Principal> {
-    // A hop is part of a task that was counted when it came in.
+  async identify(arrival: Arrival): Promise<Principal> {
+    const { headers, isExposed } = arrival;
+    const hasSchemes = this.#schemes.length > 0;
     const delegate = vouchedFor(this.#core, headers);
-    if (delegate) return delegate;
+    // A hop is part of a task that was counted when it came in.
+    if (delegate && hasSchemes) return delegate;
 
-    const principal =
-      this.#schemes.length > 0 ? await this.#authenticate(headers) : anonymous(isExposed);
-    if (principal.isStranger && address) principal.network = networkOf(address);
+    const principal = hasSchemes ? await this.#authenticate(headers) : anonymous(isExposed);
+    // A stranger's hop is as anonymous as they are, but does not count as coming from this server.
+    if (delegate) principal.network = delegate.network;
+    else if (principal.isStranger) principal.network = networkOf(this.#core.vault, arrival);
+    // A limit is counted against the peer, since a forged header must not escape it.
     this.#rate?.spend(
-      principal.network ?? principal.owner,
+      peerOf(accountOf(principal)),
       allowed(this.#settings.callerLimits?.requests, principal.caller),
     );
     return principal;

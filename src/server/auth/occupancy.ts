@@ -1,10 +1,12 @@
 import { type Readable, Transform } from "node:stream";
-import { accountOf, type Principal } from "../../tasks/caller.ts";
+import { accountOf } from "../../tasks/account.ts";
+import type { Principal } from "../../tasks/caller.ts";
 import type { Limits } from "../../tasks/limits.ts";
 import { Shares } from "../../tasks/shares.ts";
+import type { Vault } from "../../tasks/vault.ts";
 import type { Call, Outlet } from "../call.ts";
 import { connectionLimits } from "../http/connections.ts";
-import { networkOf } from "./network.ts";
+import { networkOf, type Origin } from "./network.ts";
 import { Hold, Unsent } from "./unsent.ts";
 
 /** How many of the largest bodies may be arriving at once. */
@@ -15,12 +17,14 @@ export const SMALL_BODY_BYTES: number = 16 * 1024;
 /** What callers' requests hold of this node while they last. */
 export class Occupancy {
   readonly #limits: Limits;
+  readonly #vault: Vault;
   readonly #requests: Shares;
   readonly #requestLimit: string;
   readonly #bodies: Shares;
   readonly #unsent: Unsent;
 
-  constructor(limits: Limits) {
+  constructor(limits: Limits, vault: Vault) {
+    this.#vault = vault;
     this.#limits = limits;
     const open = Math.min(limits.openRequests, connectionLimits().requests);
     const source = open < limits.openRequests ? "two thirds of ulimit -n" : "limits.openRequests";
@@ -32,7 +36,7 @@ export class Occupancy {
 
   /** Counts a request as open until it closes, or throws if there is no room for it. */
   enter(principal: Principal, onClose: (callback: () => void) => void): void {
-    const account = holderOf(principal);
+    const account = accountOf(principal);
     const refusal = this.#requests.refusal(account, this.#requestLimit);
     if (refusal) throw refusal;
 
@@ -42,17 +46,17 @@ export class Occupancy {
 
   /** Counts what is read for a call's reply, until it is released or the call closes. */
   hold(call: Call): Hold {
-    return new Hold(this.#unsent, holderOf(call.principal), call);
+    return new Hold(this.#unsent, accountOf(call.principal), call);
   }
 
-  /** The same for a download. Its link names no caller, so it is counted by its address. */
-  holdAt(address: string | undefined, outlet: Outlet): Hold {
-    return new Hold(this.#unsent, address ? networkOf(address) : "", outlet);
+  /** The same for a download. Its link names no caller, so it is counted by its network. */
+  holdAt(origin: Origin, outlet: Outlet): Hold {
+    return new Hold(this.#unsent, networkOf(this.#vault, origin), outlet);
   }
 
   /** The body, counted by what has come and not by what is promised. It fails if there is no room. */
   meter(principal: Principal, body: Readable): Readable {
-    const account = holderOf(principal);
+    const account = accountOf(principal);
     const limit = `the limit on bodies that are still arriving (${UPLOADS} times limits.requestBytes)`;
     let [received, held] = [0, 0];
 
@@ -80,8 +84,4 @@ export class Occupancy {
     if (body.destroyed) metered.destroy(body.errored ?? undefined);
     return body.pipe(metered);
   }
-}
-
-function holderOf(principal: Principal): string {
-  return principal.network ?? accountOf(principal);
 }

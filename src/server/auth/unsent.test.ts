@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { forwardedBy } from "../../tasks/account.ts";
 import { Hold, inTurn, Unsent } from "./unsent.ts";
 
 const MB = 1_000_000;
@@ -17,6 +18,16 @@ test("a reply goes on when another caller makes room, though its own caller's ol
   other.release();
   expect(await isSettled(waiting)).toBe(true);
   expect(holdOf(unsent, "ann").take(MB)).toBeUndefined();
+});
+
+test("forged callers hold no more than their peer may, and go on as room is made", async () => {
+  const unsent = new Unsent(10 * MB);
+  const holds = Array.from({ length: 11 }, (_, n) => holdOf(unsent, forwardedBy("peer", `${n}`)));
+  const waiting = holds.map((hold) => hold.take(MB)).filter(Boolean);
+  expect(waiting).toHaveLength(2);
+
+  holds[1].release();
+  expect(await Promise.all(waiting.map(isSettled))).toEqual([true, false]);
 });
 
 test("as many replies as a node has requests open go in order, and no more at once than fit", async () => {

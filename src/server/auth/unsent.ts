@@ -1,4 +1,5 @@
 import { ProtocolError } from "../../protocol/errors.ts";
+import { peerOf } from "../../tasks/account.ts";
 import type { Allowance } from "../../tasks/reading.ts";
 import { Shares } from "../../tasks/shares.ts";
 import type { Outlet } from "../call.ts";
@@ -12,25 +13,28 @@ interface Want {
   reject(error: ProtocolError): void;
 }
 
-/** One account's large replies. */
-interface Line {
-  account: string;
+/** The large replies of one account, or of all those behind one proxy. */
+interface Peer {
   /** Oldest first. */
   holds: Set<Hold>;
-  /** Those that wait, in the order that they began to. A page of tasks makes several reads at once. */
-  wants: Map<Hold, Want[]>;
+  /** The accounts of which some wait. */
+  lines: Map<string, Line>;
 }
+
+/** Those that wait, in the order that they began to. A page of tasks makes several reads at once. */
+type Line = Map<Hold, Want[]>;
 
 /**
  * The bytes of large replies that are being read from the log or written to callers. Past its share,
- * a caller's replies wait for room. Its oldest never waits, so a task of any size can be read, and
- * replies that are half read cannot wait for each other.
+ * a caller's replies wait for room. A peer's oldest never waits, so a task of any size can be read,
+ * and replies that are half read cannot wait for each other. Were that so of each caller behind a
+ * proxy, forged ones could hold any amount.
  */
 export class Unsent {
   readonly #bytes: Shares;
-  readonly #lines: Map<string, Line> = new Map();
-  /** The lines in which some wait. */
-  readonly #stalled: Set<Line> = new Set();
+  readonly #peers: Map<string, Peer> = new Map();
+  /** The peers of which some wait. */
+  readonly #stalled: Map<string, Peer> = new Map();
 
   constructor(limit: number) {
     this.#bytes = new Shares(limit);
@@ -39,47 +43,58 @@ export class Unsent {
   /** Counts the bytes, at once or when the promise resolves. */
   add(hold: Hold, bytes: number): Promise<void> | undefined {
     const { account } = hold;
-    const line = this.#lines.get(account) ?? { account, holds: new Set(), wants: new Map() };
-    this.#lines.set(account, line);
-    line.holds.add(hold);
-    if (this.#bytes.roomFor(account) > 0 || oldestIn(line) === hold)
+    const name = peerOf(account);
+    const peer = this.#peers.get(name) ?? { holds: new Set(), lines: new Map() };
+    this.#peers.set(name, peer);
+    peer.holds.add(hold);
+    if (this.#bytes.roomFor(account) > 0 || oldestOf(peer) === hold)
       return void this.#count(hold, bytes);
 
-    this.#stalled.add(line);
+    const line: Line = peer.lines.get(account) ?? new Map();
+    peer.lines.set(account, line);
+    this.#stalled.set(name, peer);
     return new Promise((resolve, reject) => {
-      line.wants.set(hold, [...(line.wants.get(hold) ?? []), { bytes, resolve, reject }]);
+      line.set(hold, [...(line.get(hold) ?? []), { bytes, resolve, reject }]);
     });
   }
 
   remove(hold: Hold): void {
-    const line = this.#lines.get(hold.account);
-    if (!line?.holds.delete(hold)) return;
+    const name = peerOf(hold.account);
+    const peer = this.#peers.get(name);
+    if (!peer?.holds.delete(hold)) return;
     this.#count(hold, -hold.counted);
-    for (const want of this.#stopWaiting(line, hold)) want.reject(callerHasGone());
+    for (const want of this.#stopWaiting(peer, hold)) want.reject(callerHasGone());
 
-    if (line.holds.size === 0) this.#lines.delete(line.account);
-    else if (line.wants.size > 0) this.#grant(line, oldestIn(line));
+    if (peer.holds.size === 0) this.#peers.delete(name);
+    else if (peer.lines.size > 0) this.#grant(peer, oldestOf(peer));
 
     // The room may be what another caller was waiting for.
-    for (const each of this.#stalled) {
-      for (const waiter of each.wants.keys()) {
-        if (this.#bytes.roomFor(each.account) === 0) break;
-        this.#grant(each, waiter);
+    for (const [eachName, each] of this.#stalled) this.#grantRoom(eachName, each);
+  }
+
+  #grantRoom(name: string, peer: Peer): void {
+    for (const [account, line] of peer.lines) {
+      if (this.#bytes.roomFor(name) === 0) return;
+      for (const waiter of line.keys()) {
+        if (this.#bytes.roomFor(account) === 0) break;
+        this.#grant(peer, waiter);
       }
     }
   }
 
-  #grant(line: Line, hold: Hold): void {
-    for (const want of this.#stopWaiting(line, hold)) {
+  #grant(peer: Peer, hold: Hold): void {
+    for (const want of this.#stopWaiting(peer, hold)) {
       this.#count(hold, want.bytes);
       want.resolve();
     }
   }
 
-  #stopWaiting(line: Line, hold: Hold): Want[] {
-    const wants = line.wants.get(hold) ?? [];
-    line.wants.delete(hold);
-    if (line.wants.size === 0) this.#stalled.delete(line);
+  #stopWaiting({ lines }: Peer, hold: Hold): Want[] {
+    const line = lines.get(hold.account);
+    const wants = line?.get(hold) ?? [];
+    line?.delete(hold);
+    if (line?.size === 0) lines.delete(hold.account);
+    if (lines.size === 0) this.#stalled.delete(peerOf(hold.account));
     return wants;
   }
 
@@ -152,7 +167,7 @@ export async function* inTurn(
   }
 }
 
-function oldestIn({ holds }: Line): Hold {
+function oldestOf({ holds }: Peer): Hold {
   return holds.values().next().value as Hold;
 }
 

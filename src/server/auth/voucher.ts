@@ -12,14 +12,14 @@ const LIFETIME_MS: number = 5 * 60_000;
 
 type Issuer = Pick<Environment, "vault" | "clock">;
 
-type Voucher = [owner: string, caller: Caller, expiresAt: number];
+type Voucher = [owner: string, caller: Caller, expiresAt: number, network: string | null];
 
 /** The headers for one request. The caller's own credential is not kept, and may have run out. */
 export function vouch(
   { vault, clock }: Issuer,
-  { owner, caller }: Pick<NewTask, "owner" | "caller">,
+  { owner, caller, network = null }: Pick<NewTask, "owner" | "caller" | "network">,
 ): Record<string, string> {
-  const voucher: Voucher = [owner, JSON.parse(caller), clock.now() + LIFETIME_MS];
+  const voucher: Voucher = [owner, JSON.parse(caller), clock.now() + LIFETIME_MS, network];
   return { [HEADER]: vault.seal(HEADER, JSON.stringify(voucher)) };
 }
 
@@ -30,8 +30,8 @@ export function vouchedFor(
 ): Principal | undefined {
   if (typeof sealed !== "string") return undefined;
   try {
-    const [owner, caller, expiresAt] = JSON.parse(vault.unseal(HEADER, sealed)) as Voucher;
-    return clock.now() < expiresAt ? delegateOf(owner, caller) : undefined;
+    const [owner, caller, expiresAt, network] = JSON.parse(vault.unseal(HEADER, sealed)) as Voucher;
+    return clock.now() < expiresAt ? delegateOf(owner, caller, network) : undefined;
   } catch {
     return undefined;
   }

@@ -63,7 +63,7 @@ export function routeFiles(
 
       const size = end - start + 1;
       const outlet = { onClose: closingOf(reply.raw), turn: turnOf(reply.raw) };
-      const hold = occupancy.holdAt(socket.remoteAddress, outlet);
+      const hold = occupancy.holdAt({ headers, address: socket.remoteAddress }, outlet);
       const pieces =
         method === "HEAD"
           ? []

@@ -47,7 +47,7 @@ export async function retry(
     );
   }
 
-  const { agent, revision, owner, caller, contextId, partialArtifacts } = failed;
+  const { agent, revision, owner, network, caller, contextId, partialArtifacts } = failed;
   const createdAt = core.clock.now();
   const deadlineAt = deadlineMs === undefined ? null : createdAt + deadlineMs;
   const task: NewTask = {
@@ -55,6 +55,7 @@ export async function retry(
     agent,
     revision,
     owner,
+    network,
     caller,
     contextId,
     createdAt,

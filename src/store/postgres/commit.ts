@@ -62,7 +62,7 @@ export function commitFunction(schema: string): CommitFunction {
         place integer, kind text, "taskId" text, "ifVersion" bigint, "ifQuestion" text,
         "eventCount" integer, state text, "statusAt" bigint, question text, schedule text,
         cost double precision, holder text, due bigint, progressed integer, agent text, revision text, owner text,
-        caller text, "contextId" text, "createdAt" bigint, "deadlineAt" bigint,
+        network text, caller text, "contextId" text, "createdAt" bigint, "deadlineAt" bigint,
         "partialArtifacts" text, "parentId" text, trace text, "sendKey" text, "secretName" text, sealed text,
         "webhookId" text, origin text, "webhookSealed" text, traceparent text, "webhookLimit" bigint,
         "start" integer, "middle" integer, "end" integer)

@@ -18,6 +18,7 @@ const MIGRATIONS: readonly string[] = [
     agent text COLLATE "C" NOT NULL,
     revision text COLLATE "C" NOT NULL,
     owner text COLLATE "C" NOT NULL,
+    network text COLLATE "C",
     caller text NOT NULL,
     context_id text COLLATE "C" NOT NULL,
     created_at bigint NOT NULL,
@@ -53,6 +54,8 @@ const MIGRATIONS: readonly string[] = [
     WHERE due_at IS NOT NULL AND crashes > 0;
   CREATE INDEX tasks_unstarted ON tasks (agent, revision, due_at)
     WHERE due_at IS NOT NULL AND state = 'TASK_STATE_SUBMITTED';
+  CREATE INDEX tasks_by_network ON tasks (agent, network)
+    WHERE network IS NOT NULL AND due_at IS NOT NULL;
   CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
   CREATE INDEX tasks_orphaning ON tasks (id) WHERE has_children = 1 AND due_at IS NULL;
   CREATE INDEX tasks_ended ON tasks (agent, status_at, id) WHERE due_at IS NULL;

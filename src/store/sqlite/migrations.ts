@@ -14,6 +14,7 @@ const MIGRATIONS: readonly string[] = [
     agent TEXT NOT NULL,
     revision TEXT NOT NULL,
     owner TEXT NOT NULL,
+    network TEXT,
     caller TEXT NOT NULL,
     context_id TEXT NOT NULL,
     created_at INTEGER NOT NULL,
@@ -43,12 +44,15 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX tasks_by_state ON tasks (owner, agent, state, status_at, id);
   CREATE INDEX tasks_by_context ON tasks (context_id, owner, agent, status_at, id);
   CREATE INDEX tasks_recent ON tasks (status_at, id);
-  -- With the owner, so that a claim passes over one who has its share without reading its rows.
-  CREATE INDEX tasks_due ON tasks (agent, revision, due_at, holder, owner) WHERE due_at IS NOT NULL;
+  -- With the account, so that a claim passes over one who has its share without reading its rows.
+  CREATE INDEX tasks_due ON tasks (agent, revision, due_at, holder, owner, network)
+    WHERE due_at IS NOT NULL;
   CREATE INDEX tasks_crashed ON tasks (agent, revision, due_at)
     WHERE due_at IS NOT NULL AND crashes > 0;
   CREATE INDEX tasks_unstarted ON tasks (agent, revision, due_at)
     WHERE due_at IS NOT NULL AND state = 'TASK_STATE_SUBMITTED';
+  CREATE INDEX tasks_by_network ON tasks (agent, network)
+    WHERE network IS NOT NULL AND due_at IS NOT NULL;
   CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
   CREATE INDEX tasks_orphaning ON tasks (id) WHERE has_children = 1 AND due_at IS NULL;
   CREATE INDEX tasks_ended ON tasks (agent, status_at, id) WHERE due_at IS NULL;
