@@ -9,6 +9,7 @@ import { openAdapter } from "../../src/store/open.ts";
 import { Store } from "../../src/store/store.ts";
 import { systemClock } from "../../src/tasks/clock.ts";
 import { freshStore, TEST_SECRET } from "./stores.ts";
+import { testVault } from "./vaults.ts";
 import { Wire } from "./wire.ts";
 
 /** An agent from its `run`, or from any of its fields. */
@@ -43,7 +44,8 @@ export async function startServer(agents, options = {}) {
   const adapter = await openAdapter(parseLocation(store), clock.now);
   // So that a clock which a test has moved is also the one that due times are compared with.
   if (options.clock) adapter.now = () => sql.lit(clock.now());
-  const server = await serveFrom(new Store(tamper(adapter)), settings, clock);
+  const vault = "secret" in options ? undefined : await testVault(new Store(adapter));
+  const server = await serveFrom(new Store(tamper(adapter)), { ...settings, vault }, clock);
   onTestFinished(() => server.close());
 
   return {
