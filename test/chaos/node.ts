@@ -4,6 +4,7 @@ import { closeSync, openSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { QUICK_START } from "../support/quick-start.ts";
 
 /** Short, so that a freeze of a second or two outlasts it. */
 export const LEASE_MS = 1000;
@@ -80,7 +81,8 @@ export class Node {
     };
 
     const log = openSync(this.log, "a");
-    this.#child = spawn(process.execPath, ["--import", fileAt("saboteur.mjs"), ...args], {
+    const nodeFlags = [...QUICK_START, "--import", fileAt("saboteur.mjs")];
+    this.#child = spawn(process.execPath, [...nodeFlags, ...args], {
       env: { ...process.env, ...env },
       stdio: ["ignore", "ignore", log, "pipe", "ipc"],
     });

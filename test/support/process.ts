@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
+import { QUICK_START } from "./quick-start.ts";
 import { TEST_SECRET } from "./stores.ts";
 import { Wire } from "./wire.ts";
 
@@ -9,7 +10,7 @@ export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.u
 
 /** The built `longhaul` command as a real process, killed when the test ends. */
 export function spawnCli(args, { env, ...options } = {}) {
-  const child = spawn(process.execPath, [CLI, ...args], {
+  const child = spawn(process.execPath, [...QUICK_START, CLI, ...args], {
     env: { ...process.env, LONGHAUL_SECRET: TEST_SECRET, ...env },
     ...options,
   });
