@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { configDefaults, defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
@@ -9,8 +10,23 @@ const ON_EACH_STORE = [
   "test/delegation/{results,people,limits}.test.ts",
 ];
 
-/** These leave nothing behind in their process, so they share one and load the source once. */
-const TIDY = [...ON_EACH_STORE, "src/**/*.test.ts"];
+/** These change their process for good, so each has its own. The rest share, and load the source once. */
+const UNTIDY = [
+  "test/docs/**/*.test.ts",
+  // Importing undici puts it behind Node's own `fetch`.
+  "test/chaos/chaos.test.ts",
+  "test/client/long-waits.test.ts",
+];
+
+/** The largest files go first. This one is small and slow, and would leave the other workers idle. */
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    const isSlow = ({ moduleId }) => moduleId.endsWith("durability/kill.test.ts");
+    return (await super.sort(files)).sort(
+      (a, b) => a.project.name.localeCompare(b.project.name) || isSlow(b) - isSlow(a),
+    );
+  }
+}
 
 const project = (name: string, { env = {}, ...files }) => ({
   resolve: {
@@ -28,6 +44,8 @@ const project = (name: string, { env = {}, ...files }) => ({
       // The command line words its hints by these, which `npm test` would pass on to it.
       INIT_CWD: "",
       npm_command: "",
+      // Node would parse these certificates at each start, and no test leaves the machine.
+      NODE_EXTRA_CA_CERTS: "",
       // What it compiles for a test stays out of the home folder.
       XDG_CACHE_HOME: fileURLToPath(new URL("node_modules/.cache", import.meta.url)),
       ...env,
@@ -43,12 +61,14 @@ export default defineConfig({
   test: {
     globalSetup: "test/support/global-setup.ts",
     maxWorkers: 3,
+    sequence: { sequencer: SlowFirst },
     projects: [
+      project("isolated", { include: UNTIDY }),
       project("main", {
-        include: ["{test,examples}/**/*.test.ts"],
-        exclude: [...configDefaults.exclude, ...TIDY],
+        include: ["{src,test,examples}/**/*.test.ts"],
+        exclude: [...configDefaults.exclude, ...UNTIDY],
+        isolate: false,
       }),
-      project("core", { include: TIDY, isolate: false }),
       project("postgres", {
         include: ON_EACH_STORE,
         isolate: false,

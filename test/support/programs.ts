@@ -9,14 +9,16 @@ import { promisify } from "node:util";
 const run = promisify(execFile);
 const TOOLS = fileURLToPath(new URL("../../.tools", import.meta.url));
 
-/** The package that has each program. */
+/** The package that has each program, and its file if that has another name. */
 export const PROGRAMS = {
   initdb: { conda: "postgresql", debian: "postgresql" },
   pgbouncer: { debian: "pgbouncer" },
   nginx: { conda: "nginx", debian: "nginx-light" },
   weed: { conda: "seaweedfs" },
-  chromium: { debian: "chromium" },
+  // The whole browser builds a window for each test, which costs more than the page in it.
+  chromium: { debian: "chromium-headless-shell", file: "chromium-headless-shell" },
   curl: { debian: "curl" },
+  jq: { conda: "jq", debian: "jq" },
 };
 
 function find(name) {
@@ -30,7 +32,8 @@ function find(name) {
     join(TOOLS, name, "bin"),
     join(TOOLS, name, "sbin"),
   ];
-  return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
+  const file = PROGRAMS[name]?.file ?? name;
+  return folders.map((folder) => join(folder, file)).find((path) => existsSync(path));
 }
 
 /** From conda-forge into `.tools`, or from Debian when root. Call it for one program at a time. */
