@@ -15,7 +15,7 @@ import { invalidField } from "../protocol/errors.ts";
 import type * as wire from "../protocol/types.ts";
 import { isUuid } from "../protocol/uuid.ts";
 import type { NewTask } from "../store/rows.ts";
-import { accountOf, type Caller } from "../tasks/caller.ts";
+import { type Caller, isAnonymous } from "../tasks/caller.ts";
 import type { Checkpoint } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
 import type { Envelope, Past } from "../tasks/handler.ts";
@@ -95,7 +95,7 @@ export async function requestContext(
   const caller = JSON.parse(task.caller) as Caller;
   const tenant = caller.tenant ?? caller.requestedTenant;
   const call = defaultServerCallContextBuilder({
-    user: accountOf(task) === "" ? new UnauthenticatedUser() : (policy.user ?? userOf)(caller),
+    user: isAnonymous(task) ? new UnauthenticatedUser() : (policy.user ?? userOf)(caller),
     tenant,
     extensions: sent?.extensions,
     requestedVersion: sent?.version ?? PROTOCOL_VERSION,

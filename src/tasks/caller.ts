@@ -84,12 +84,6 @@ export function inTenant(principal: Principal, tenant: string | undefined): Prin
   };
 }
 
-/** What limits are counted against, which naming a tenant does not change. Empty if anonymous. */
-export function accountOf({ owner }: Pick<Principal, "owner">): string {
-  const end = owner.indexOf(REQUESTED);
-  return end < 0 ? owner : owner.slice(0, end);
-}
-
 /** Whether a task that is someone else's is open to the principal. */
 export type Sharing = (task: TaskRow) => Promise<boolean>;
 
