@@ -1,6 +1,6 @@
 import { REDACTED } from "../protocol/errors.ts";
 import { isRecord } from "../protocol/spelling.ts";
-import type { Part } from "../protocol/types.ts";
+import type { Part, Task } from "../protocol/types.ts";
 import type { Spelling } from "./secrets.ts";
 
 type Range = [from: number, to: number];
@@ -51,6 +51,21 @@ export class Mask {
     return parts.map((part, index) => {
       const { text: _, raw: __, url: ___, ...rest } = part;
       return { ...withContent(part, masked[index] as string), ...this.value(rest) };
+    });
+  }
+
+  /** A whole task that is only to be shown, so its links are masked too. */
+  task(task: Task): Task {
+    const inside = <T extends { parts: Part[] }>(holder: T): T => ({
+      ...holder,
+      parts: this.parts(holder.parts),
+    });
+    const { status, history, artifacts } = task;
+    return this.value({
+      ...task,
+      status: { ...status, message: status.message && inside(status.message) },
+      history: history?.map(inside),
+      artifacts: artifacts?.map(inside),
     });
   }
 

@@ -42,6 +42,11 @@ export interface Sibling {
   vouch(task: Whose): Credentials;
 }
 
+/** An agent whose tasks, begun before they were followed here, may quote what it was once called with. */
+export interface Observed extends RemoteOptions {
+  formerCredentials?: readonly Credentials[];
+}
+
 /** One caller's line to one agent. */
 export interface Connection {
   agent: Promise<RemoteAgent>;
@@ -51,7 +56,7 @@ export interface Connection {
 }
 
 type Whose = Pick<NewTask, "owner" | "caller" | "network">;
-type Named = Readonly<Record<string, RemoteOptions | Sibling>>;
+type Named = Readonly<Record<string, Observed | Sibling>>;
 
 /** Who a card is read as, before there is any task. */
 const GATEWAY: Whose = { owner: "", caller: JSON.stringify({ id: "gateway" }) };
@@ -153,7 +158,7 @@ export class Remotes {
     const { url, ...options } =
       "vouch" in remote
         ? { url: remote.url, credentials: () => remote.vouch(task) }
-        : { ...remote, credentials: noted(remote.credentials, task, sent) };
+        : noted(remote, task, sent);
 
     return connect(url, {
       ...options,
@@ -168,13 +173,17 @@ export class Remotes {
   }
 }
 
-/** The credentials as the client takes them, each known to `sent` before it is used. */
+/** The options as the client takes them, with each credential known to `sent` before it is used. */
 function noted(
-  credentials: RemoteOptions["credentials"],
+  { credentials, formerCredentials = [], ...options }: Observed,
   task: Whose,
   sent: Sent,
-): ClientOptions["credentials"] {
-  if (typeof credentials !== "function") return sent.note(credentials);
+): ClientOptions & { url: string } {
+  for (const each of formerCredentials) sent.note(each);
+  if (typeof credentials !== "function") return { ...options, credentials: sent.note(credentials) };
   const caller = JSON.parse(task.caller) as Caller;
-  return async ({ refresh }) => sent.note(await credentials({ caller, refresh }));
+  return {
+    ...options,
+    credentials: async ({ refresh }) => sent.note(await credentials({ caller, refresh })),
+  };
 }

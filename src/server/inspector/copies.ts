@@ -3,7 +3,7 @@
 import { REMOTE_KEY, type RemoteInfo } from "../../delegation/hop.ts";
 import { REDACTED } from "../../protocol/errors.ts";
 import { canonicalJson } from "../../protocol/json.ts";
-import type { Task } from "../../protocol/types.ts";
+import type { Artifact, Message, Task } from "../../protocol/types.ts";
 import type { TaskRow } from "../../store/rows.ts";
 import { readCheckpoints } from "../../tasks/checkpoints.ts";
 import type { Core } from "../../tasks/core.ts";
@@ -32,17 +32,30 @@ export async function copyOf(
 }
 
 /**
- * Words given for authorization are in the agent's history, and are no longer kept here. So once
- * there have been some, a user's message is shown only if the copy shows the same.
+ * An authorization may be anywhere in what the agent holds, and is no longer kept here. So once
+ * there has been one, the task shows nothing that its copy does not.
  */
-export async function hideAuthorizations(core: Core, copy: TaskRow, original: Task): Promise<void> {
+export async function hideAuthorizations(core: Core, copy: TaskRow, original: Task): Promise<Task> {
   const checkpoints = await readCheckpoints(core, copy.id, 0, copy.version);
-  if (!checkpoints.some((each) => each.kind === "secret" && each.form === "message")) return;
+  if (!checkpoints.some((each) => each.kind === "secret")) return original;
 
-  const { history = [] } = (await readSnapshot(core, copy, true)).task;
-  const shown = new Set(history.map(({ parts }) => canonicalJson(parts)));
-  for (const message of original.history ?? []) {
-    if (message.role === "ROLE_USER" && !shown.has(canonicalJson(message.parts)))
-      message.parts = [{ text: REDACTED }];
-  }
+  const { task } = await readSnapshot(core, copy);
+  const said = [...(task.history ?? []), task.status.message];
+  const shown = new Set(said.map((message) => canonicalJson(message?.parts)));
+  const vetted = ({ messageId, role, parts }: Message): Message => ({
+    messageId,
+    role,
+    parts: shown.has(canonicalJson(parts)) ? parts : [{ text: REDACTED }],
+  });
+
+  const { id, contextId, status, history } = original;
+  return {
+    id,
+    contextId,
+    status: { ...status, message: status.message && vetted(status.message) },
+    history: history?.map(vetted),
+    artifacts: JSON.parse(
+      core.files.links.present(JSON.stringify(task.artifacts ?? [])),
+    ) as Artifact[],
+  };
 }

@@ -4,9 +4,13 @@ import type { RemoteAgent } from "../../client/agent.ts";
 import { connect, discover } from "../../client/connect.ts";
 import { hasCode } from "../../client/errors.ts";
 import { nameFor } from "../../delegation/gateway/routes.ts";
+import { Mask } from "../../delegation/mask.ts";
 import { FOLLOW_KEY } from "../../delegation/observer.ts";
+import type { Observed } from "../../delegation/remotes.ts";
+import { secretsOfAddress, secretsOfCredentials } from "../../delegation/secrets.ts";
 import type { AgentCard } from "../../protocol/card.ts";
 import { explain, LonghaulError, ProtocolError } from "../../protocol/errors.ts";
+import { canonicalJson } from "../../protocol/json.ts";
 import { textOf } from "../../protocol/message.ts";
 import { isTerminal } from "../../protocol/states.ts";
 import type { SendMessageRequest, Task } from "../../protocol/types.ts";
@@ -18,16 +22,25 @@ import { WireTap } from "./wire-tap.ts";
 
 const SETTING: string = "inspector connections";
 
+const MAX_FORMER_HEADERS: number = 50;
+
 const UNSEEN: string =
   "The agent is called by gRPC, which the wire log does not show, and which is not checked for departures";
 
 /** As it is stored: sealed, since its address and headers may hold secrets. */
-type Saved = Connection & { address: string; headers: Record<string, string> };
+type Saved = Connection & Access & { authorized?: string[] };
 
-type Open = Saved & { tap: WireTap; agent?: RemoteAgent };
+type Open = Saved & { tap: WireTap; mask: Mask; agent?: RemoteAgent };
+
+interface Access {
+  address: string;
+  headers: Record<string, string>;
+  /** The agent's tasks may still quote these. */
+  formerHeaders: Record<string, string>[];
+}
 
 /** Makes an agent of ours that shows another's tasks, and is called by no one but an operator. */
-export type Observe = (name: string, description: string, remote: { url: string } & Reach) => void;
+export type Observe = (name: string, description: string, remote: Observed) => void;
 
 interface Reach {
   credentials: Record<string, string> | undefined;
@@ -55,13 +68,21 @@ export class Inspector {
     const { store, vault } = this.#core;
     const sealed = await store.settings.setOnce(SETTING, vault.seal(SETTING, "[]"));
     for (const saved of JSON.parse(vault.unseal(SETTING, sealed)) as Saved[])
-      this.#begin(saved, new WireTap());
+      this.#begin(saved, new WireTap(saved.authorized));
     for (const url of urls) if (!this.#at(url)) await this.connect({ url });
   }
 
   list(): Connection[] {
     return [...this.#open.values()].map(
-      ({ address: _a, headers: _h, tap: _t, agent: _c, ...connection }) => connection,
+      ({ name, url, headerNames, card, defects, warnings, problem }) => ({
+        name,
+        url,
+        headerNames,
+        card,
+        defects,
+        warnings,
+        problem,
+      }),
     );
   }
 
@@ -75,7 +96,17 @@ export class Inspector {
     const given = { headers: headers ?? known?.headers ?? {}, tap: known?.tap ?? new WireTap() };
     const options = { ...reach(given), attempts: 1 };
 
-    const { card, defects, warnings } = await forOperator(() => discover(address, options));
+    const formerHeaders = [...(known?.formerHeaders ?? [])];
+    if (known && headers && canonicalJson(headers) !== canonicalJson(known.headers))
+      formerHeaders.push(known.headers);
+    const access = {
+      address,
+      headers: given.headers,
+      formerHeaders: formerHeaders.slice(-MAX_FORMER_HEADERS),
+    };
+    const mask = maskFor(access);
+
+    const { card, defects, warnings } = await forOperator(() => discover(address, options), mask);
     const problem = await connect(address, { ...options, binding: tappedBinding(card) }).then(
       (agent) => {
         warnings.splice(0, Infinity, ...agent.warnings);
@@ -84,13 +115,11 @@ export class Inspector {
       },
       explain,
     );
-    const name = known?.name ?? nameFor(card.name, [...this.#reserved, ...this.#open.keys()]);
+    const said = mask.value({ card, defects, warnings, problem });
+    const name = known?.name ?? nameFor(said.card.name, [...this.#reserved, ...this.#open.keys()]);
     const headerNames = Object.keys(given.headers);
     const url = shown(new URL(address));
-    this.#begin(
-      { name, url, address, headers: given.headers, headerNames, card, defects, warnings, problem },
-      given.tap,
-    );
+    this.#begin({ name, url, headerNames, ...access, ...said }, given.tap);
 
     await this.#save();
     return this.list().find((each) => each.name === name) as Connection;
@@ -105,23 +134,26 @@ export class Inspector {
     try {
       const agent = await client(open);
       const page = await agent.listTasks({ pageToken, pageSize: 50 });
-      return { tasks: page.tasks.map(summaryOf), next: page.nextPageToken || undefined };
+      return {
+        tasks: page.tasks.map((task) => summaryOf(task, open.mask)),
+        next: page.nextPageToken || undefined,
+      };
     } catch (error) {
       if (!(error instanceof LonghaulError)) throw error;
-      return { tasks: [], problem: explain(error) };
+      return { tasks: [], problem: open.mask.text(explain(error)) };
     }
   }
 
   /** The task here that shows the agent's, or else the send that makes one. */
   async following(name: string, taskId: string): Promise<TaskRow | SendMessageRequest> {
     const open = this.#named(name);
-    const task = await forOperator(async () => (await client(open)).getTask(taskId));
+    const task = await forOperator(async () => (await client(open)).getTask(taskId), open.mask);
     const copy = await copyOf(this.#core, name, taskId);
     // One that has ended here alone follows nothing any more.
     if (copy && (!isTerminal(copy.state) || copy.state === task.status.state)) return copy;
 
     const parts = task.history?.[0]?.parts.length
-      ? task.history[0].parts
+      ? open.mask.value(open.mask.parts(task.history[0].parts))
       : [{ text: `Task ${taskId}` }];
     return {
       message: {
@@ -143,15 +175,12 @@ export class Inspector {
     const { taskId, contextId } = (await originalOf(this.#core, copy)) ?? {};
     if (taskId === undefined) return { contextId };
     try {
-      const task = await (await client(open)).getTask(taskId);
-      await hideAuthorizations(this.#core, copy, task);
-      // An agent may quote a header or a credential.
-      for (const part of task.history?.flatMap(({ parts }) => parts) ?? [])
-        part.text &&= open.tap.mask(part.text);
-      return { taskId, contextId: task.contextId, task };
+      const original = await (await client(open)).getTask(taskId);
+      const task = await hideAuthorizations(this.#core, copy, open.mask.task(original));
+      return { taskId, contextId: original.contextId, task };
     } catch (error) {
       if (!(error instanceof LonghaulError)) throw error;
-      return { taskId, contextId, problem: explain(error) };
+      return { taskId, contextId, problem: open.tap.mask(explain(error)) };
     }
   }
 
@@ -172,17 +201,22 @@ export class Inspector {
         if (hasCode(error, "UNREACHABLE", "TASK_NOT_FOUND")) return false;
         throw error;
       }
-    });
+    }, open.mask);
   }
 
   #begin(saved: Saved, tap: WireTap): void {
     const { name, address, card } = saved;
-    const open = { ...saved, tap };
+    const open = { ...saved, tap, mask: maskFor(saved) };
     const { password, searchParams } = new URL(address);
-    for (const secret of [password, ...searchParams.values(), ...Object.values(saved.headers)])
-      tap.conceal(secret);
+    const values = [saved.headers, ...saved.formerHeaders].flatMap((each) => Object.values(each));
+    for (const secret of [password, ...searchParams.values(), ...values]) tap.conceal(secret);
+    tap.save = (): Promise<unknown> => this.#save();
     this.#open.set(name, open);
-    this.#observe(name, card.description || name, { url: address, ...reach(open) });
+    this.#observe(name, card.description || name, {
+      url: address,
+      formerCredentials: saved.formerHeaders,
+      ...reach(open),
+    });
   }
 
   /** One at a time, each with the list as it then is. */
@@ -190,7 +224,12 @@ export class Inspector {
     const { store, vault } = this.#core;
     const save = async (): Promise<unknown> => {
       const json = JSON.stringify(
-        [...this.#open.values()].map(({ tap: _t, agent: _c, ...saved }) => saved),
+        [...this.#open.values()].map(
+          ({ tap, mask: _m, agent: _c, ...saved }): Saved => ({
+            ...saved,
+            authorized: tap.authorized,
+          }),
+        ),
       );
       return store.settings.replace(
         SETTING,
@@ -221,6 +260,14 @@ function reach({ headers, tap, card }: Pick<Open, "headers" | "tap"> & Partial<O
   return { credentials, fetch: tap.fetch, binding: card && tappedBinding(card) };
 }
 
+function maskFor({ address, headers, formerHeaders }: Access): Mask {
+  const secrets = [
+    ...secretsOfAddress(new URL(address)),
+    ...[headers, ...formerHeaders].flatMap((each) => secretsOfCredentials(each)),
+  ];
+  return new Mask(() => secrets);
+}
+
 /** gRPC does not pass the wire tap, so a card that offers it is held to HTTP, if it offers that too. */
 function tappedBinding({ supportedInterfaces }: AgentCard): string | undefined {
   const offers = supportedInterfaces
@@ -237,17 +284,19 @@ async function client(open: Open): Promise<RemoteAgent> {
 }
 
 /** The agent's own 401 must not look like the operator's, and the client's errors are worth reading. */
-async function forOperator<T>(call: () => Promise<T>): Promise<T> {
+async function forOperator<T>(call: () => Promise<T>, mask?: Mask): Promise<T> {
   try {
     return await call();
   } catch (error) {
     if (!(error instanceof LonghaulError)) throw error;
-    throw new ProtocolError("INVALID_PARAMS", error.message, { hint: error.hint });
+    throw new ProtocolError("INVALID_PARAMS", mask?.text(error.message) ?? error.message, {
+      hint: error.hint,
+    });
   }
 }
 
-function summaryOf({ id, status, history }: Task): RemoteTask {
-  const title = textOf(history?.[0]?.parts ?? []).slice(0, 200);
+function summaryOf({ id, status, history }: Task, mask: Mask): RemoteTask {
+  const title = textOf(mask.parts(history?.[0]?.parts ?? [])).slice(0, 200);
   return {
     id,
     state: status.state,

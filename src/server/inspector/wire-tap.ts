@@ -4,22 +4,38 @@ import type { WireExchange, WireLog } from "./api.ts";
 import { Review, type Shape, shapeOf } from "./review.ts";
 
 const MAX_EXCHANGES: number = 200;
+const MAX_AUTHORIZED: number = 10_000;
 const SHOWN_CHARS: number = 16_000;
 /** A larger reply is passed on, and is not checked. */
 const CHECKED_CHARS: number = 4_000_000;
 const OPEN_HEADERS: RegExp =
   /^(accept|content-type|(x-)?a2a-.*|traceparent|tracestate|last-event-id)$/;
 
+const ID_WORD: RegExp = /[\w-]+/g;
 const STRUCTURAL: RegExp = /^(jsonrpc|method|kind|role|mediaType|mimeType|\w+Id|urn:.*)$/;
 
 /** Watches one agent's traffic go by, logs each exchange without its secrets, and has the replies reviewed. */
 export class WireTap {
+  /** Stores `authorized`. An authorization waits for it. */
+  save: () => Promise<unknown> = async () => {};
+  /** Tasks that have been given an authorization, and those of them whose secret went with an earlier process. */
+  readonly #authorized: Set<string>;
+  readonly #unmaskable: readonly string[];
   readonly #exchanges: WireExchange[] = [];
   readonly #review: Review = new Review();
   readonly #secrets: Set<string> = new Set();
   /** Tasks that have asked for authorization. */
   readonly #authorizing: Set<string> = new Set();
   #count: number = 0;
+
+  constructor(authorized: readonly string[] = []) {
+    this.#authorized = new Set(authorized);
+    this.#unmaskable = authorized;
+  }
+
+  get authorized(): string[] {
+    return [...this.#authorized].slice(-MAX_AUTHORIZED);
+  }
 
   /** Masks this wherever it appears, in what is already logged too: agents echo what they are sent. */
   conceal(secret: string): void {
@@ -39,13 +55,15 @@ export class WireTap {
     const exchanges = this.#exchanges.toReversed().map((each) => ({
       ...each,
       requestBody: mask(each.requestBody),
-      responseBody: mask(each.responseBody),
+      responseBody: this.#mayQuote(each) ? REDACTED : mask(each.responseBody),
     }));
     return { exchanges, departures: this.#review.departures };
   }
 
   readonly fetch: typeof fetch = async (input, init = {}) => {
-    const exchange = this.#begin(new URL(`${input}`), init);
+    const url = new URL(`${input}`);
+    if (typeof init.body === "string") await this.#concealAnswer(url.pathname, init.body);
+    const exchange = this.#begin(url, init);
     const started = performance.now();
     const elapsed = (): number => Math.round(performance.now() - started);
     const end = (error?: Error): void => {
@@ -68,7 +86,6 @@ export class WireTap {
 
   #begin({ origin, pathname }: URL, { method, headers, body }: RequestInit): WireExchange {
     const text = typeof body === "string" ? body : undefined;
-    this.#concealAnswer(pathname, text);
     const shown = [...new Headers(headers)].map(([name, value]) => [
       name,
       OPEN_HEADERS.test(name) ? value : REDACTED,
@@ -90,14 +107,22 @@ export class WireTap {
   }
 
   /** People paste tokens into the answer to a request for authorization. */
-  #concealAnswer(path: string, body: string = ""): void {
-    const isSecret =
-      path.includes("/credentials/") || taskIdsIn(body).some((id) => this.#authorizing.has(id));
-    if (!isSecret) return;
+  async #concealAnswer(path: string, body: string): Promise<void> {
+    const [, supplied] = /\/tasks\/([^/]+)\/credentials\//.exec(path) ?? [];
+    const taskId = supplied ?? taskIdsIn(body).find((id) => this.#authorizing.has(id));
+    if (taskId === undefined) return;
     JSON.parse(body, (key, value) => {
       if (typeof value === "string" && !STRUCTURAL.test(key)) this.conceal(value);
       return value;
     });
+    this.#authorized.add(taskId);
+    await this.save();
+  }
+
+  #mayQuote({ url, requestBody, responseBody }: WireExchange): boolean {
+    if (!responseBody || this.#unmaskable.length === 0) return false;
+    const named = new Set(`${url} ${requestBody} ${responseBody}`.match(ID_WORD));
+    return this.#unmaskable.some((id) => id.match(ID_WORD)?.every((word) => named.has(word)));
   }
 
   #reader(
