@@ -1,4 +1,5 @@
 import type { RemoteAgent } from "../client/agent.ts";
+import { RemoteError } from "../client/errors.ts";
 import type { Handle } from "../client/handle.ts";
 import type { Credentials } from "../client/options.ts";
 import { abortable, CLOSED } from "../client/time.ts";
@@ -274,9 +275,11 @@ class Follower implements Tenant {
   }
 
   async #setBack(error: unknown): Promise<Rest> {
-    const { core, lease, journal, reporter, mask } = this.#kit;
+    const { core, lease, journal, reporter, mask, authorizations } = this.#kit;
     const { stop, setbacks, phase } = journal.progress;
-    const problem = mask.text(problemOf(error));
+    // Its words could quote an authorization that can no longer be looked for.
+    const isUnmaskable = authorizations.areGone && error instanceof RemoteError;
+    const problem = isUnmaskable ? `It answered ${error.code}` : mask.text(problemOf(error));
     const fields = { ...about(lease.task), remote: journal.intent.label, problem };
     if (error instanceof LonghaulError)
       core.log.warn(fields, "a delegated agent could not be followed");

@@ -130,6 +130,28 @@ test("once that credential has gone with its parent, nothing more is copied from
   await expectNowhere(running);
 });
 
+test("a refusal to stop is not quoted once the authorization has gone with its parent", async () => {
+  const token = "ghp_0123456789xyzzy";
+  let task = taskIn("AUTH_REQUIRED");
+  const other = await foreign({
+    SendMessage({ message }) {
+      if (message.taskId) task = taskIn("INPUT_REQUIRED");
+      return { task };
+    },
+    GetTask: () => task,
+    CancelTask: () => Promise.reject(rpcError(-32603, `Busy with ${token}`)),
+  });
+  const first = await parent({ to: other.url });
+  const { id } = await first.wire.send("go");
+  await first.wire.send(token, { taskId: id });
+  await first.wire.until(id, "INPUT_REQUIRED");
+  const running = await first.restart();
+
+  await running.wire.cancel(id);
+  await expect.poll(() => running.logs.some(({ problem }) => problem)).toBe(true);
+  await expectNowhere(running);
+});
+
 test("an authorization in words that repeats an id from the job or the question leaves it in the result", async () => {
   const [order, commit, token] = [randomUUID(), "3ab55ea9c1d04f7e82b6", "ghp_0123456789xyzzy"];
   const worker = await child(async (task) => {
