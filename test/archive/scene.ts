@@ -7,6 +7,7 @@ import { parseLocation } from "../../src/store/location.ts";
 import { openAdapter } from "../../src/store/open.ts";
 import { runCli, spawnServer } from "../support/process.ts";
 import { freshPostgres, freshSqlite } from "../support/stores.ts";
+import { tablesOf } from "../support/tables.ts";
 import { tempDir } from "../support/temp.ts";
 
 const AGENT = fileURLToPath(new URL("agent.mjs", import.meta.url));
@@ -51,17 +52,15 @@ export function scene() {
   };
 }
 
-/** Opens a store as a server would. Its tables are found by other means than the product's. */
+/** Opens a store as a server would. */
 export async function withTables(store, work) {
   const location = parseLocation(store);
   const adapter = await openAdapter(location, Date.now);
   const plain = adapter.db.withoutPlugins();
   const db = location.schema ? plain.withSchema(location.schema) : plain;
   try {
-    const all = await plain.introspection.getTables();
-    const tables = all.filter(
-      ({ schema, name }) => schema === location.schema && !["format", "tallies"].includes(name),
-    );
+    const all = await tablesOf(plain, location.schema);
+    const tables = all.filter(({ name }) => !["format", "tallies"].includes(name));
     return await work(db, tables);
   } finally {
     await adapter.close();

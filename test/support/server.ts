@@ -9,6 +9,7 @@ import { openAdapter } from "../../src/store/open.ts";
 import { Store } from "../../src/store/store.ts";
 import { systemClock } from "../../src/tasks/clock.ts";
 import { freshStore, TEST_SECRET } from "./stores.ts";
+import { tablesOf } from "./tables.ts";
 import { testVault } from "./vaults.ts";
 import { Wire } from "./wire.ts";
 
@@ -71,10 +72,7 @@ export async function countRows({ adapter: { db } }, table) {
 
 /** Every row of a running server's store, as text to search. */
 export async function dumpStore({ adapter: { db }, store }) {
-  const { schema } = parseLocation(store);
-  const tables = (await db.withoutPlugins().introspection.getTables()).filter(
-    (table) => table.schema === schema,
-  );
+  const tables = await tablesOf(db, parseLocation(store).schema);
   const rows = await Promise.all(
     tables.map(({ name }) => db.selectFrom(name).selectAll().execute()),
   );
