@@ -60,7 +60,8 @@ const project = (name: string, { env = {}, ...files }) => ({
 export default defineConfig({
   test: {
     globalSetup: "test/support/global-setup.ts",
-    maxWorkers: 3,
+    // Many tests wait for a lease or a timeout, so it takes this many to keep two cores busy.
+    maxWorkers: 4,
     sequence: { sequencer: SlowFirst },
     projects: [
       project("isolated", { include: UNTIDY }),

@@ -10,7 +10,8 @@ export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.u
 
 /** The built `longhaul` command as a real process, killed when the test ends. */
 export function spawnCli(args, { env, ...options } = {}) {
-  const child = spawn(process.execPath, [...QUICK_START, CLI, ...args], {
+  const flags = ["serve", "gateway", "inspect"].includes(args[0]) ? QUICK_START : [];
+  const child = spawn(process.execPath, [...flags, CLI, ...args], {
     env: { ...process.env, LONGHAUL_SECRET: TEST_SECRET, ...env },
     ...options,
   });

@@ -3,7 +3,6 @@ import { once } from "node:events";
 import { stripVTControlCharacters } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import { CLI } from "./process.ts";
-import { QUICK_START } from "./quick-start.ts";
 
 export const CTRL_C = "\x03";
 export const CTRL_D = "\x04";
@@ -11,7 +10,7 @@ const ERASE_LINE = "\r\x1b[K";
 
 /** The built `longhaul` command on a real terminal, made by util-linux's `script`. */
 export function spawnOnTerminal(args, { env, cwd } = {}) {
-  const words = [process.execPath, ...QUICK_START, CLI, ...args].map(
+  const words = [process.execPath, CLI, ...args].map(
     (word) => `'${word.replaceAll("'", "'\\''")}'`,
   );
   const command = `stty cols 200 rows 50; exec ${words.join(" ")}`;
