@@ -9,7 +9,9 @@ export const FILE = Buffer.alloc(3000, "file ");
 export const MESSAGE_ID = "0b0e7c1e-5a54-4b0c-9d57-6f1d2a3b4c5d";
 export const KINDS = ["ended", "asking", "authorizing", "sleeping", "running", "delegating"];
 
+/** A kept store is opened years after it was written, so no wait in it may have its default end. */
 const LONG = { timeout: "100y" };
+const PATIENT = { ...LONG, policy: { questionTimeout: LONG.timeout } };
 
 /** While recording, the running step never ends and no webhook is accepted. */
 export async function serveScene(store, { isRecording }) {
@@ -30,7 +32,7 @@ export async function serveScene(store, { isRecording }) {
         (await task.authorize("key", "Key?", LONG)).credential.reveal().length,
       sleeping: () => task.sleep("nap", "10s"),
       delegating: async () =>
-        (await task.delegate("hop", { to: "child", message: "asking", ...LONG })).text,
+        (await task.delegate("hop", { to: "child", message: "asking", ...PATIENT })).text,
       running: () =>
         task.step("write", async (step) => {
           await step.artifact("text").append("whole");
