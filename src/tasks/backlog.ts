@@ -55,7 +55,8 @@ export class Backlog {
       ? await store.accounts.waitingTasks(this.#handler)
       : [{ owner: "", count }];
     this.#isByAccount = isByAccount;
-    for (const each of accounts) waiting.add(accountOf(each), each.count);
+    // Nodes that admit at the same moment can take a caller past its share, and past the limit.
+    for (const each of accounts) waiting.addUpToShare(accountOf(each), each.count);
     this.#waiting = waiting;
     this.#countedAt = clock.now();
   }

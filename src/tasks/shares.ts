@@ -32,7 +32,7 @@ export class Shares {
   roomFor(account: string): number {
     if (account === "") return this.free;
     const peer = peerOf(account);
-    const room = roomIn(this.free, (this.#held.get(peer) ?? 0) + (this.#forwarded.get(peer) ?? 0));
+    const room = roomIn(this.free, this.#heldThrough(peer));
     return peer === account ? room : roomIn(room, this.#held.get(account));
   }
 
@@ -63,6 +63,18 @@ export class Shares {
     if (peer !== account) addTo(this.#forwarded, peer, change);
     addTo(this.#held, account, change);
     this.#total += change;
+  }
+
+  /** Counts no more than the account could take if it were alone, so that the rest stays free. */
+  addUpToShare(account: string, count: number): void {
+    const peer = peerOf(account);
+    const most = account === "" ? this.#limit : roomIn(this.#limit);
+    const own = (peer === account ? most : roomIn(most)) - (this.#held.get(account) ?? 0);
+    this.add(account, Math.min(count, own, most - this.#heldThrough(peer)));
+  }
+
+  #heldThrough(peer: string): number {
+    return (this.#held.get(peer) ?? 0) + (this.#forwarded.get(peer) ?? 0);
   }
 }
 
