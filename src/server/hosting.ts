@@ -45,7 +45,7 @@ export async function host(core: Core, settings: Settings): Promise<Hosting> {
   const own = settings.agents.map(agentSettings);
   const sibling = (name: string): Sibling => ({
     url: core.files.links.baseUrl + agentPath(name),
-    vouch: (task) => (settings.authenticate || task.network ? vouch(core, task) : {}),
+    vouch: (task) => vouch(core, task),
   });
   const observed: Record<string, RemoteOptions> = {};
   const remotes = new Remotes(core, () => ({

@@ -1,29 +1,12 @@
 /** Anonymous callers of an exposed server, told apart by where they call from. */
 
-import { once } from "node:events";
-import { request } from "node:http";
-import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { gate } from "../support/gate.ts";
 import { grpcCaller } from "../support/grpc.ts";
 import { dumpStore, startServer } from "../support/server.ts";
-import { refusal, userMessage, Wire } from "../support/wire.ts";
+import { refusal, userMessage } from "../support/wire.ts";
+import { WireFrom } from "../support/wire-from.ts";
 import { askOnce, hang, range, state } from "./scene.ts";
-
-/** Calls from an address of its own. Its `Via` makes the server count as exposed. */
-class WireFrom extends Wire {
-  constructor(url, localAddress, headers) {
-    super(url, { via: "1.1 test", ...headers });
-    this.localAddress = localAddress;
-  }
-
-  async http(method, path, body) {
-    const { headers, localAddress } = this;
-    const sending = request(this.url + path, { method, headers, localAddress });
-    const [response] = await once(sending.end(JSON.stringify(body)), "response");
-    return new Response(await text(response), { status: response.statusCode });
-  }
-}
 
 const direct = ({ wire }, n) => new WireFrom(wire.url, `127.0.0.${n}`);
 const proxied = ({ wire }, n) => wire.with({ "x-forwarded-for": `198.51.100.7, 192.0.2.${n}` });
@@ -99,6 +82,23 @@ describe.runIf(process.platform === "linux")("anonymous callers", () => {
 
     await second.wire.cancel(task.id);
     expect(await flood(2, () => direct(second, 1))).toHaveLength(1);
+  });
+
+  test.each([
+    ["a stranger", (at) => direct(at, 2)],
+    ["the local user", (at) => at.wire],
+  ])("spend no callerLimits on what their tasks delegate: %s", async (_, caller) => {
+    const held = gate();
+    const parent = (task) =>
+      Promise.all(
+        range(1, 3).map((n) => task.delegate(`job ${n}`, { to: "child", message: "go" })),
+      );
+    let running = 0;
+    const run = (task) => task.step("hold", () => ++running && held.pass());
+    const callerLimits = { requests: 1, per: "1h", liveTasks: 1 };
+    await caller(await startServer([parent, { name: "child", run }], { callerLimits })).start();
+    await expect.poll(() => running).toBe(3);
+    held.open();
   });
 
   test("have one account over HTTP and gRPC", async () => {

@@ -65,11 +65,11 @@ export class Auth {
     const delegate = vouchedFor(this.#core, headers);
     // A hop is part of a task that was counted when it came in.
     if (delegate && hasSchemes) return delegate;
+    // Without identities it is as anonymous as its task, and does not count as from this server.
+    if (delegate) return { ...anonymous(isExposed), network: delegate.network, isDelegate: true };
 
     const principal = hasSchemes ? await this.#authenticate(headers) : anonymous(isExposed);
-    // A stranger's hop is as anonymous as they are, but does not count as coming from this server.
-    if (delegate) principal.network = delegate.network;
-    else if (principal.isStranger) principal.network = networkOf(this.#core.vault, arrival);
+    if (principal.isStranger) principal.network = networkOf(this.#core.vault, arrival);
     // A limit is counted against the peer, since a forged header must not escape it.
     this.#rate?.spend(
       peerOf(accountOf(principal)),
