@@ -13,15 +13,21 @@ const MAX_HELD: number = 16_384;
 export class Chunks {
   readonly #mask: Mask;
   readonly #waiting: Map<string, { tail: Tail; held: Update[] }> = new Map();
+  readonly #placed: Set<string>;
 
-  constructor(mask: Mask) {
+  /** `stored` are the ids of the artifacts that have been passed on before. */
+  constructor(mask: Mask, stored: Iterable<string> = []) {
     this.#mask = mask;
+    this.#placed = new Set(stored);
   }
 
   /** The updates that may now be stored. */
   pass(update: Update): Update[] {
     const mask = this.#mask;
+    const isNew = !this.#placed.has(update.artifact.artifactId);
+    this.#placed.add(update.artifact.artifactId);
     if (mask.isEmpty) return [update];
+
     const { parts, ...labels } = update.artifact;
     const before = update.append ? this.#waiting.get(labels.artifactId) : undefined;
     const { tail: earlier = NO_TAIL, held = [] } = before ?? {};
@@ -38,11 +44,13 @@ export class Chunks {
     else this.#waiting.delete(labels.artifactId);
 
     if (!waits) return held;
-    // A whole artifact takes its place among the others now, and is replaced when its end is known.
-    return update.append ? [] : amend([masked], tail.text, "");
+    if (!isNew) return [];
+    // A new artifact takes its place among the others now, and is replaced when its end is known.
+    masked.append = false;
+    return amend([masked], tail.text, "");
   }
 
-  /** The child has paused or ended, so nothing follows what is held. */
+  /** The child has paused, ended or withdrawn its drafts, so nothing follows what is held. */
   rest(): Update[] {
     const waiting = [...this.#waiting.values()];
     this.#waiting.clear();

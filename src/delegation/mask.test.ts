@@ -20,8 +20,8 @@ const chunk = (part, append = true, artifactId = "a") => ({
   append,
 });
 
-function through(mask, updates) {
-  const chunks = new Chunks(mask);
+function through(mask, updates, stored) {
+  const chunks = new Chunks(mask, stored);
   return [...updates.flatMap((update) => chunks.pass(update)), ...chunks.rest()];
 }
 
@@ -139,7 +139,7 @@ test("however a download is cut, its secrets are masked and its other bytes are 
 
 test("honest chunks that end as a secret begins are passed on as they came", () => {
   const updates = ["a sk-live", "-8", "2 sk-l"].map((text) => chunk({ text }));
-  expect(through(maskOf(TOKEN), updates)).toEqual(updates);
+  expect(through(maskOf(TOKEN), updates, ["a"])).toEqual(updates);
 });
 
 test("an artifact that waits keeps its place and its parts", () => {
@@ -197,6 +197,7 @@ test.each([
   const updates = through(
     awkwardMask(),
     pieces.map((text) => chunk({ text })),
+    ["a"],
   );
   expect(updates.map(({ artifact }) => artifact.parts[0].text).join("")).toBe(stored);
 });

@@ -40,6 +40,11 @@ export class Outlet {
     this.#held = new Map(artifacts?.map((artifact) => [artifact.artifactId, artifact]));
   }
 
+  /** The ids of the artifacts that were recalled, and that the child has not shown since. */
+  get recalled(): Iterable<string> {
+    return this.#held.keys();
+  }
+
   /** An unfinished artifact was recalled, and the child has not shown it since. */
   get hasStrayDraft(): boolean {
     return [...this.#held.values()].some(isIncomplete);

@@ -98,7 +98,7 @@ export class Pursuit {
   async #read(handle: Handle, signal: AbortSignal): Promise<Rest> {
     const { core, journal, outlet, transcript } = this.#kit;
     const source = this.#source;
-    const chunks = new Chunks(this.#kit.mask);
+    const chunks = new Chunks(this.#kit.mask, outlet.recalled);
 
     for await (const { event } of handle.updates({ signal, untilEnd: true })) {
       if (!event) continue;
@@ -118,8 +118,13 @@ export class Pursuit {
 
       const status = { ...said, message: await transcript.message(source, said.message) };
       const hasStopped = isTerminal(status.state) || isInterrupted(status.state);
-      if (hasStopped) await this.#copy(chunks.rest(), source);
-      if (!("message" in event)) await this.#withholdLikewise(event);
+      const withdraws = !("message" in event) && bodyOf(event).metadata?.[DISCARD_KEY];
+      if (hasStopped || withdraws) await this.#copy(chunks.rest(), source);
+      // It may also have withdrawn its unfinished artifacts while nobody followed it.
+      if (withdraws || (isTerminal(status.state) && outlet.hasStrayDraft))
+        await outlet.write(
+          transcript.status({ state: "TASK_STATE_WORKING" }, { [DISCARD_KEY]: true }),
+        );
       if (hasStopped) await outlet.flush();
       if (isTerminal(status.state)) return this.#conclude(status, handle.task as Task);
       if (isInterrupted(status.state))
@@ -147,16 +152,6 @@ export class Pursuit {
       const news = outlet.news(await transcript.copied(source, update));
       if (news) await outlet.write(transcript.artifact(news));
     }
-  }
-
-  /** If the child has withdrawn its unfinished artifacts, now or while nobody followed it. */
-  async #withholdLikewise(event: StatusEvent): Promise<void> {
-    const { outlet, transcript } = this.#kit;
-    const hasEnded = isTerminal(statusOf(event).state);
-    if (bodyOf(event).metadata?.[DISCARD_KEY] || (hasEnded && outlet.hasStrayDraft))
-      await outlet.write(
-        transcript.status({ state: "TASK_STATE_WORKING" }, { [DISCARD_KEY]: true }),
-      );
   }
 
   /** Passes on the parent's answer if there is one, and otherwise sees whether the child still waits. */
