@@ -3,7 +3,7 @@ import { secretPlace } from "../tasks/checkpoints.ts";
 import type { Core } from "../tasks/core.ts";
 import { type Lease, stopped } from "../tasks/lease.ts";
 import { type Patience, patiently } from "../tasks/patience.ts";
-import type { Spelling } from "./secrets.ts";
+import { keyOf, type Spelling } from "./secrets.ts";
 
 /** A function may give new credentials for each poll, and each is looked for in every event. */
 const MAX_KEPT: number = 1000;
@@ -86,8 +86,4 @@ export class Kept {
     this.#rows++;
     this.#joined = undefined;
   }
-}
-
-function keyOf({ text, lead }: Spelling): string {
-  return `${lead} ${text}`;
 }

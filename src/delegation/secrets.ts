@@ -23,6 +23,10 @@ const LONG: number = 16;
 const LONGEST_ANSWER: number = 8192;
 const MAX_TOKENS: number = 20;
 
+export function keyOf({ text, lead }: Spelling): string {
+  return `${lead} ${text}`;
+}
+
 export function secretsOfAddress({ username, password, searchParams, search }: URL): Spelling[] {
   const basic = `Basic ${Buffer.from(unescaped(`${username}:${password}`)).toString("base64")}`;
   // Both as it is sent and as it is read: a key may be escaped in any way, and hold a "+".
@@ -53,11 +57,11 @@ export function secretsOfAnswer(
   const said = (JSON.parse(secret) as Message).parts.map(
     ({ text, data }) => text ?? JSON.stringify(data),
   );
-  const words =
-    said
-      .join(" ")
-      .slice(0, LONGEST_ANSWER)
-      .match(/[\w+/~-][\w+/~.-]{14,}[\w+/~-]/g) ?? [];
+  return secretsInWords(said.join(" "), open);
+}
+
+export function secretsInWords(said: string, open: string = ""): Spelling[] {
+  const words = said.slice(0, LONGEST_ANSWER).match(/[\w+/~-][\w+/~.-]{14,}[\w+/~-]/g) ?? [];
   return words
     .filter((word) => /\d/.test(word) && looksRandom(word))
     .slice(0, MAX_TOKENS)

@@ -2,6 +2,7 @@
 
 import { expect, test } from "vitest";
 import { operatorOf } from "../operator/scene.ts";
+import { chunk, snapshot, status } from "../support/mock-agent.ts";
 import { dumpStore, startServer } from "../support/server.ts";
 import { userMessage } from "../support/wire.ts";
 import { agentSays, child, foreign, taskIn } from "./scene.ts";
@@ -36,6 +37,7 @@ test("a header that an agent quotes is masked on every page, after it is replace
   for (const path of [
     "connections",
     "connections/mock/tasks",
+    "connections/mock/wire",
     `tasks/${taskId}/held`,
     `tasks/${taskId}`,
   ]) {
@@ -43,7 +45,6 @@ test("a header that an agent quotes is masked on every page, after it is replace
     expect(page).toContain("[redacted]");
     expect(page).not.toMatch(new RegExp(`xyzzy|${btoa(TOKEN)}`));
   }
-  expect(JSON.stringify(await api.get("connections/mock/wire"))).not.toContain(TOKEN);
   expect(await dumpStore(running)).not.toContain("xyzzy");
 });
 
@@ -67,4 +68,57 @@ test("an authorization that an agent quotes is not shown once it has been forgot
   const held = await api.get(`tasks/${taskId}/held`);
   expect(held.task.artifacts[0].parts).toMatchObject([{ text: "Used [redacted]" }]);
   expect(JSON.stringify([held, await api.get("connections/test/wire")])).not.toContain("xyzzy");
+});
+
+/** The wire log, once the agent has streamed these events. */
+async function wireLogOf(headers, events) {
+  const other = await foreign(
+    {
+      SendStreamingMessage: (_, call) =>
+        void call.emit(snapshot("WORKING"), ...events, status("COMPLETED")),
+    },
+    { capabilities: { streaming: true } },
+  );
+  const api = operatorOf((await startServer([], { inspect: [] })).server);
+  await api.post("connections", { url: other.url, headers });
+  const { taskId } = await api.post("agents/mock/messages", { parts: [{ text: "go" }] });
+  await untilState(api, taskId, "COMPLETED");
+  return JSON.stringify(await api.get("connections/mock/wire"));
+}
+
+const escaped = `data: ${JSON.stringify({ jsonrpc: "2.0", result: chunk("a/b&xyzzy") })}\n\n`
+  .replace("/", "\\/")
+  .replace("&", "\\u0026");
+
+test.each([
+  ["one cookie of several", { cookie: `sid=${TOKEN}; lang=en` }, [chunk(TOKEN)]],
+  ["a login's password", { authorization: `Basic ${btoa(`ann:${TOKEN}`)}` }, [chunk(TOKEN)]],
+  ["a key in a URL", { key: "a/b&xyzzy" }, [chunk("?key=a%2Fb%26xyzzy")]],
+  ["a key that JSON need not have escaped", { key: "a/b&xyzzy" }, [escaped]],
+  [
+    "a key in two chunks",
+    { key: TOKEN },
+    [chunk("t0k3n-"), status("WORKING", "Halfway"), chunk("xyzzy")],
+  ],
+  ["a key as a field's name", { key: TOKEN }, [status("WORKING", "", { [TOKEN]: null })]],
+])("the wire log masks %s", async (_, headers, events) => {
+  const log = await wireLogOf(headers, events);
+  expect(log).toContain("[redacted]");
+  expect(log).not.toContain("xyzzy");
+});
+
+test("the wire log masks a token that was pasted into a longer word of an authorization", async () => {
+  const worker = await child(async (task) => {
+    const { message } = await task.authorize("crm", "Sign in");
+    return message.text.slice("(token=".length, -")".length);
+  });
+  const api = operatorOf((await startServer([], { inspect: [worker.url] })).server);
+  const { taskId } = await api.post("agents/test/messages", { parts: [{ text: "go" }] });
+  await untilState(api, taskId, "AUTH_REQUIRED");
+  const question = (await api.get("inbox")).items[0].question.name;
+  const parts = [{ text: "(token=ghp_0123456789xyzzy)" }];
+  await api.post(`tasks/${taskId}/answer`, { question, parts });
+  await untilState(api, taskId, "COMPLETED");
+
+  expect(JSON.stringify(await api.get("connections/test/wire"))).not.toContain("xyzzy");
 });

@@ -7,7 +7,7 @@ import { nameFor } from "../../delegation/gateway/routes.ts";
 import { Mask } from "../../delegation/mask.ts";
 import { FOLLOW_KEY } from "../../delegation/observer.ts";
 import type { Observed } from "../../delegation/remotes.ts";
-import { secretsOfAddress, secretsOfCredentials } from "../../delegation/secrets.ts";
+import { type Spelling, secretsOfAddress, secretsOfCredentials } from "../../delegation/secrets.ts";
 import type { AgentCard } from "../../protocol/card.ts";
 import { explain, LonghaulError, ProtocolError } from "../../protocol/errors.ts";
 import { canonicalJson } from "../../protocol/json.ts";
@@ -180,7 +180,7 @@ export class Inspector {
       return { taskId, contextId: original.contextId, task };
     } catch (error) {
       if (!(error instanceof LonghaulError)) throw error;
-      return { taskId, contextId, problem: open.tap.mask(explain(error)) };
+      return { taskId, contextId, problem: open.tap.mask.text(explain(error)) };
     }
   }
 
@@ -209,7 +209,7 @@ export class Inspector {
     const open = { ...saved, tap, mask: maskFor(saved) };
     const { password, searchParams } = new URL(address);
     const values = [saved.headers, ...saved.formerHeaders].flatMap((each) => Object.values(each));
-    for (const secret of [password, ...searchParams.values(), ...values]) tap.conceal(secret);
+    tap.conceal(secretsOf(saved), [password, ...searchParams.values(), ...values]);
     tap.save = (): Promise<unknown> => this.#save();
     this.#open.set(name, open);
     this.#observe(name, card.description || name, {
@@ -260,11 +260,15 @@ function reach({ headers, tap, card }: Pick<Open, "headers" | "tap"> & Partial<O
   return { credentials, fetch: tap.fetch, binding: card && tappedBinding(card) };
 }
 
-function maskFor({ address, headers, formerHeaders }: Access): Mask {
-  const secrets = [
+function secretsOf({ address, headers, formerHeaders }: Access): Spelling[] {
+  return [
     ...secretsOfAddress(new URL(address)),
     ...[headers, ...formerHeaders].flatMap((each) => secretsOfCredentials(each)),
   ];
+}
+
+function maskFor(access: Access): Mask {
+  const secrets = secretsOf(access);
   return new Mask(() => secrets);
 }
 

@@ -1,7 +1,11 @@
 import { createParser } from "eventsource-parser";
+import { spellingsOf } from "../../agent/credential.ts";
+import { Mask } from "../../delegation/mask.ts";
+import { keyOf, type Spelling, secretsInWords, secretsOfAnswer } from "../../delegation/secrets.ts";
 import { REDACTED } from "../../protocol/errors.ts";
 import type { WireExchange, WireLog } from "./api.ts";
 import { Review, type Shape, shapeOf } from "./review.ts";
+import { maskedBody } from "./wire-mask.ts";
 
 const MAX_EXCHANGES: number = 200;
 const MAX_AUTHORIZED: number = 10_000;
@@ -18,12 +22,13 @@ const STRUCTURAL: RegExp = /^(jsonrpc|method|kind|role|mediaType|mimeType|\w+Id|
 export class WireTap {
   /** Stores `authorized`. An authorization waits for it. */
   save: () => Promise<unknown> = async () => {};
+  readonly mask: Mask = new Mask(() => this.#secrets);
   /** Tasks that have been given an authorization, and those of them whose secret went with an earlier process. */
   readonly #authorized: Set<string>;
   readonly #unmaskable: readonly string[];
   readonly #exchanges: WireExchange[] = [];
   readonly #review: Review = new Review();
-  readonly #secrets: Set<string> = new Set();
+  #secrets: Spelling[] = [];
   /** Tasks that have asked for authorization. */
   readonly #authorizing: Set<string> = new Set();
   #count: number = 0;
@@ -37,27 +42,36 @@ export class WireTap {
     return [...this.#authorized].slice(-MAX_AUTHORIZED);
   }
 
-  /** Masks this wherever it appears, in what is already logged too: agents echo what they are sent. */
-  conceal(secret: string): void {
-    for (const word of secret.split(/\s+/)) {
-      if (word.length >= 4 && !/^(bearer|basic)$/i.test(word))
-        this.#secrets.add(word).add(JSON.stringify(word).slice(1, -1));
-    }
-  }
-
-  mask(text: string): string {
-    return [...this.#secrets].reduce((masked, secret) => masked.replaceAll(secret, REDACTED), text);
+  /**
+   * Masks these, in what is already logged too: agents echo what they are sent. Nothing is made from
+   * the log, so it also does without each word of the `values`, however weak.
+   */
+  conceal(secrets: readonly Spelling[], values: readonly string[]): void {
+    const words = values
+      .flatMap((value) => value.split(/\s+/))
+      .filter((word) => word.length >= 4 && !/^(bearer|basic)$/i.test(word))
+      .flatMap((word) => spellingsOf(word).map((text) => ({ text, lead: 0 })));
+    const all = [...this.#secrets, ...secrets, ...words];
+    this.#secrets = [...new Map(all.map((each) => [keyOf(each), each])).values()];
   }
 
   log(): WireLog {
-    const mask = (text: string | undefined): string | undefined =>
-      text && this.mask(text).slice(0, SHOWN_CHARS);
+    const { mask } = this;
+    const shown = (body: string | undefined): string | undefined =>
+      body && maskedBody(mask, body).slice(0, SHOWN_CHARS);
     const exchanges = this.#exchanges.toReversed().map((each) => ({
       ...each,
-      requestBody: mask(each.requestBody),
-      responseBody: this.#mayQuote(each) ? REDACTED : mask(each.responseBody),
+      label: mask.text(each.label),
+      url: mask.text(each.url),
+      requestBody: shown(each.requestBody),
+      responseBody: this.#mayQuote(each) ? REDACTED : shown(each.responseBody),
     }));
-    return { exchanges, departures: this.#review.departures };
+    const departures = this.#review.departures.map((each) => ({
+      ...each,
+      field: mask.text(each.field),
+      problem: mask.text(each.problem),
+    }));
+    return { exchanges, departures };
   }
 
   readonly fetch: typeof fetch = async (input, init = {}) => {
@@ -111,10 +125,15 @@ export class WireTap {
     const [, supplied] = /\/tasks\/([^/]+)\/credentials\//.exec(path) ?? [];
     const taskId = supplied ?? taskIdsIn(body).find((id) => this.#authorizing.has(id));
     if (taskId === undefined) return;
+    const values: string[] = [];
     JSON.parse(body, (key, value) => {
-      if (typeof value === "string" && !STRUCTURAL.test(key)) this.conceal(value);
+      if (typeof value === "string" && !STRUCTURAL.test(key)) values.push(value);
       return value;
     });
+    const secrets = values.flatMap((value) =>
+      supplied ? secretsOfAnswer("credential", value) : secretsInWords(value),
+    );
+    this.conceal(secrets, values);
     this.#authorized.add(taskId);
     await this.save();
   }
