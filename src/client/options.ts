@@ -57,7 +57,7 @@ export interface ClientOptions extends Partial<Timing<Duration>> {
   maxEventBytes?: number;
   /** One response, and all that one task has sent. Default 256 MiB. */
   maxTaskBytes?: number;
-  /** gRPC does not use it, so with one given gRPC goes only to a trusted host. */
+  /** gRPC does not use it, so with one given gRPC goes only where credentials would. */
   fetch?: typeof fetch;
   /** Aborts connecting. Later calls take signals of their own. */
   signal?: AbortSignal;

@@ -25,3 +25,35 @@ test("a host that is trusted under https is not called in plaintext, wherever it
   const http = new Http(settingsFrom({}), ["https://a.test"]);
   expect(targetOf("a.test:50051", new URL("http://b.test"), http).securities).toEqual(["tls"]);
 });
+
+test.each([
+  // A card that was redirected to has no say over the ports of a trusted host.
+  ["https://b.test", ["https://a.test"], "a.test:50051", "tls", undefined],
+  ["https://a.test:8443", ["https://a.test"], "a.test:50051", "tls", undefined],
+  ["https://a.test", ["https://a.test", "https://b.test"], "b.test:50051", "tls", undefined],
+  ["https://a.test", ["https://a.test", "https://b.test"], "b.test:443", "tls", "https://b.test"],
+  [
+    "https://a.test",
+    ["https://a.test", "http://a.test:8080"],
+    "http://a.test:50051",
+    "plaintext",
+    undefined,
+  ],
+  [
+    "https://a.test",
+    ["https://a.test", "https://a.test:50051"],
+    "a.test:50051",
+    "tls",
+    "https://a.test:50051",
+  ],
+  [
+    "https://a.test",
+    ["https://a.test", "http://a.test:50051"],
+    "http://a.test:50051",
+    "plaintext",
+    "http://a.test:50051",
+  ],
+])("from %s, trusting %j, %s is called over %s as %s", (home, trusted, url, ...expected) => {
+  const { securities, origin } = targetOf(url, new URL(home), new Http(settingsFrom({}), trusted));
+  expect([securities.join(), origin?.origin]).toEqual(expected);
+});

@@ -21,13 +21,18 @@ export function targetOf(url: string, cardUrl: URL, http: Http): Target {
   const [, scheme = "", authority = ""] = /^(?:(\w+):\/\/)?(?:[^/?#]*@)?([^/?#]*)/.exec(url) ?? [];
   const host = readAddress(`http://${authority}`);
   const port = /:(\d+)$/.exec(authority)?.[1] ?? (scheme === "http" ? "80" : "443");
-  const origins = http.trustedOn(host.hostname);
+  const onHost = http.trustedOn(host.hostname);
+  // gRPC has a port of its own, which only a trusted origin's own card can vouch for.
+  const origins = [
+    ...onHost.filter((origin) => portOf(origin) === port),
+    ...onHost.filter(({ origin }) => origin === cardUrl.origin),
+  ];
   const plainOrigin = origins.find((origin) => origin.protocol === "http:" || isLocal(origin));
 
   let securities: Security[] = ["tls"];
   if (scheme === "http") securities = ["plaintext"];
   else if (!/^(https|grpcs)$/.test(scheme) && port !== "443") {
-    const isKnownByTls = origins.length > 0 && !plainOrigin;
+    const isKnownByTls = !plainOrigin && onHost.some(({ protocol }) => protocol === "https:");
     const mayBePlain = isLocal(host) || (cardUrl.protocol === "http:" && !isKnownByTls);
     if (mayBePlain) securities = ["plaintext", "tls"];
   }
@@ -40,12 +45,18 @@ export function targetOf(url: string, cardUrl: URL, http: Http): Target {
   };
 }
 
+function portOf({ port, protocol }: URL): string {
+  return port || (protocol === "http:" ? "80" : "443");
+}
+
 /** A `fetch` of the caller's own may be what keeps the client from some hosts, and gRPC goes round it. */
 export function requireKnownHost(target: Target, cardUrl: URL): void {
   if (target.origin || (target.isLocal && isLocal(cardUrl))) return;
   throw new ClientError(
     "UNTRUSTED_ORIGIN",
     `The card points to ${target.address} for gRPC, which would not go through the given fetch`,
-    { hint: "If that host is right, add it to trustedOrigins; or choose another binding" },
+    {
+      hint: "If that address is right, add it, with its port, to trustedOrigins; or choose another binding",
+    },
   );
 }

@@ -32,7 +32,6 @@ export class Http {
     return this.#trusted.has(url.origin);
   }
 
-  /** gRPC is served on another port than its card, so for it the host is what counts. */
   trustedOn(hostname: string): URL[] {
     const origins = [...this.#trusted].map((origin) => new URL(origin));
     return origins.filter((origin) => origin.hostname === hostname);
