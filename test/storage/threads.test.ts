@@ -140,6 +140,18 @@ test("so is one whose log alone is deleted, once no reader keeps commits in it",
   expect(tasksOnDisk(path)).toBe(2);
 });
 
+test("so is one whose deleted log has been made again, as by any reader or a new keeper", async () => {
+  const path = join(tempDir(), "tasks.db");
+  const store = new Store(await openSqlite(path, Date.now));
+  onTestFinished(() => store.close());
+  await store.commit([creation("a")]);
+  rmSync(`${path}-wal`);
+  writeFileSync(`${path}-wal`, "");
+
+  await store.commit([creation("b")]);
+  expect(tasksOnDisk(path)).toBe(2);
+});
+
 test("a store that is closing is not opened anew", async () => {
   const { store, path } = await loaded();
   for (const suffix of ["-shm", "-wal"]) rmSync(path + suffix);

@@ -1,9 +1,10 @@
-import { closeSync, existsSync, fstatSync, openSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import type { Database } from "better-sqlite3";
 import { storeUnavailable } from "../unavailable.ts";
 import { openFile, type SqliteFile } from "./file.ts";
 import { Keeper } from "./keeper.ts";
 import { Scanner } from "./scanner.ts";
+import { Wal } from "./wal.ts";
 import { Writer } from "./writer.ts";
 
 export interface Connections {
@@ -32,9 +33,7 @@ interface Opening extends Connections, SqliteFile {
   readonly inode: number;
   readonly scanner: Scanner;
   readonly keeper: Keeper | undefined;
-  readonly logPath: string;
-  /** A descriptor of the log's index, which goes with the log. */
-  readonly index: number;
+  readonly wal: Wal;
 }
 
 /**
@@ -57,10 +56,14 @@ class ServedFile implements Served {
   use<Result>(work: (connections: Connections) => Promise<Result>): Promise<Result> {
     if (this.#isClosed) return Promise.reject(storeUnavailable(new Error("It has been closed")));
     const opening = this.#reopening ? undefined : this.#opening;
-    if (opening && hasLog(opening) && !opening.keeper?.hasExited) return work(opening);
+    if (opening?.wal.isInPlace && !opening.keeper?.hasExited) return work(opening);
 
     this.#reopening ??= this.#reopen().finally(() => (this.#reopening = undefined));
-    return this.#reopening.then(work, (error) => Promise.reject(storeUnavailable(error)));
+    return this.#reopening.then(
+      // That took time, in which the log may have gone again.
+      () => this.use(work),
+      (error) => Promise.reject(storeUnavailable(error)),
+    );
   }
 
   async close(): Promise<void> {
@@ -75,7 +78,7 @@ class ServedFile implements Served {
       throw new Error(`${this.#path} has been replaced: restart the server`);
 
     await this.#stopThreads();
-    if (this.#opening && !hasLog(this.#opening)) emptyLog(this.#opening.db);
+    if (this.#opening && !this.#opening.wal.isInPlace) emptyLog(this.#opening.db);
     await this.#disconnect();
     this.#opening = await connect(this.#path);
     return this.#opening;
@@ -92,8 +95,6 @@ class ServedFile implements Served {
     // First, for only the last connection tidies the log away.
     await opening.keeper?.close();
     opening.close();
-    // Last, for closing it drops the locks too.
-    closeSync(opening.index);
   }
 }
 
@@ -107,8 +108,7 @@ async function connect(given: string, prepare?: (db: Database) => void): Promise
       inode: statSync(path).ino,
       writer: new Writer(file.db, path),
       scanner: new Scanner(path),
-      logPath: `${path}-wal`,
-      index: openSync(`${path}-shm`, "r"),
+      wal: new Wal(path),
       keeper: await keep(path),
     };
   } catch (error) {
@@ -128,11 +128,6 @@ async function keep(path: string): Promise<Keeper | undefined> {
     );
     return undefined;
   });
-}
-
-/** Not a `stat` of the log itself: Linux would then have to sync its new time with each commit. */
-function hasLog({ logPath, index }: Opening): boolean {
-  return existsSync(logPath) && fstatSync(index).nlink > 0;
 }
 
 /** The absolute path that the log is named after. SQLite follows a link on Unix, and not on Windows. */
