@@ -3,17 +3,19 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync, statSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { openSqlite } from "../../src/store/sqlite/adapter.ts";
 import { spawnServer } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
+import { CAN_FIND_KEEPER, keeperOf } from "./keeper.ts";
 
 /** As the sqlite3 shell would. */
 const PEEK = `require("better-sqlite3")(process.argv[1]).exec("SELECT 1 FROM tasks").close()`;
 const OPEN = `import { openSqlite } from "./dist/store/sqlite/adapter.js";
   await openSqlite(process.argv[1], Date.now)`;
 
-const onLinux = test.runIf(process.platform === "linux");
+const onLinux = test.runIf(CAN_FIND_KEEPER);
 
 async function serve(path = join(tempDir(), "tasks.db")) {
   const server = await spawnServer(["test/faults/careless-agent.mjs", `--store=sqlite:${path}`]);
@@ -23,8 +25,7 @@ async function serve(path = join(tempDir(), "tasks.db")) {
     return task;
   };
   const readFiles = () => complete([{ data: { folder: dirname(path) } }]);
-  const { pid } = server.child;
-  const keeper = () => Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
+  const keeper = () => keeperOf(server.child.pid);
   return { ...server, path, complete, readFiles, keeper };
 }
 
@@ -73,6 +74,19 @@ onLinux("a keeper that is killed is replaced, and none outlives its server", asy
   expect(hasEnded(second)).toBe(false);
   await server.kill();
   await expect.poll(() => hasEnded(second)).toBe(true);
+});
+
+onLinux("so is one that is killed as it starts", async () => {
+  const server = await serve();
+  // One that gets as far as holding the locks is replaced at once, and that gives another chance.
+  for (let last; !server.output.stderr.includes("Cannot start"); await sleep(1)) {
+    const next = server.keeper();
+    if (next && next !== last) process.kill((last = next), "SIGKILL");
+  }
+
+  await expect.poll(server.keeper).toBeDefined();
+  await server.readFiles();
+  await expectToBeInUse(server.path);
 });
 
 test("a keeper keeps no program alive, and a store that cannot have one is still locked", async () => {

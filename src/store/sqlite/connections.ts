@@ -7,6 +7,12 @@ import { Scanner } from "./scanner.ts";
 import { Wal } from "./wal.ts";
 import { Writer } from "./writer.ts";
 
+/** On Windows a lock belongs to a handle, so no agent can drop it. */
+const NEEDS_KEEPER: boolean = process.platform !== "win32";
+
+/** The wait after a keeper could not start. It doubles each time, for the cause may be lasting. */
+const FIRST_RETRY_MS: number = 500;
+
 export interface Connections {
   readonly writer: Writer;
   readonly scanner?: Scanner;
@@ -38,17 +44,20 @@ interface Opening extends Connections, SqliteFile {
 
 /**
  * Opens the file anew if its log has been deleted, since what we wrote to that would not outlive a
- * crash, or if its keeper has been killed.
+ * crash, or if it has no keeper. One cannot join an open file: if our locks had been dropped, it
+ * would believe itself alone and reset the log's index under us.
  */
 class ServedFile implements Served {
   readonly #path: string;
   readonly #inode: number;
   #opening: Opening | undefined;
-  #reopening: Promise<Opening> | undefined;
+  #reopening: Promise<void> | undefined;
   #isClosed: boolean = false;
+  #retryMs: number = FIRST_RETRY_MS;
+  #retryAt: number = Infinity;
 
   constructor(opening: Opening) {
-    this.#opening = opening;
+    this.#adopt(opening);
     this.#path = opening.path;
     this.#inode = opening.inode;
   }
@@ -56,7 +65,7 @@ class ServedFile implements Served {
   use<Result>(work: (connections: Connections) => Promise<Result>): Promise<Result> {
     if (this.#isClosed) return Promise.reject(storeUnavailable(new Error("It has been closed")));
     const opening = this.#reopening ? undefined : this.#opening;
-    if (opening?.wal.isInPlace && !opening.keeper?.hasExited) return work(opening);
+    if (opening?.wal.isInPlace && !this.#wantsKeeper(opening)) return work(opening);
 
     this.#reopening ??= this.#reopen().finally(() => (this.#reopening = undefined));
     return this.#reopening.then(
@@ -73,15 +82,24 @@ class ServedFile implements Served {
     await this.#disconnect();
   }
 
-  async #reopen(): Promise<Opening> {
+  #adopt(opening: Opening): void {
+    this.#opening = opening;
+    if (NEEDS_KEEPER) this.#retryAt = performance.now() + this.#retryMs;
+    this.#retryMs = opening.keeper ? FIRST_RETRY_MS : 2 * this.#retryMs;
+  }
+
+  #wantsKeeper({ keeper }: Opening): boolean {
+    return keeper?.hasExited ?? performance.now() > this.#retryAt;
+  }
+
+  async #reopen(): Promise<void> {
     if (statSync(this.#path).ino !== this.#inode)
       throw new Error(`${this.#path} has been replaced: restart the server`);
 
     await this.#stopThreads();
     if (this.#opening && !this.#opening.wal.isInPlace) emptyLog(this.#opening.db);
     await this.#disconnect();
-    this.#opening = await connect(this.#path);
-    return this.#opening;
+    this.#adopt(await connect(this.#path));
   }
 
   async #stopThreads(): Promise<void> {
@@ -109,7 +127,7 @@ async function connect(given: string, prepare?: (db: Database) => void): Promise
       writer: new Writer(file.db, path),
       scanner: new Scanner(path),
       wal: new Wal(path),
-      keeper: await keep(path),
+      keeper: NEEDS_KEEPER ? await keep(path) : undefined,
     };
   } catch (error) {
     // Or its lock would refuse the next try.
@@ -118,13 +136,11 @@ async function connect(given: string, prepare?: (db: Database) => void): Promise
   }
 }
 
-/** On Windows a lock belongs to a handle, so no agent can drop it. */
-async function keep(path: string): Promise<Keeper | undefined> {
-  if (process.platform === "win32") return undefined;
+function keep(path: string): Promise<Keeper | undefined> {
   return Keeper.start(path).catch((error: Error) => {
     process.emitWarning(
       `Cannot start the process that keeps the locks of ${path}: ${error.message}. ` +
-        "They will be dropped if this process reads the store's files.",
+        "Until it starts, they are dropped if this process reads the store's files.",
     );
     return undefined;
   });
