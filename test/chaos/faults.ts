@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { CAN_FIND_KEEPER, keeperOf } from "../faults/keeper.ts";
 import { CAN_FILL_DISK } from "../support/full-disk.ts";
 import { LEASE_MS } from "./node.ts";
 
@@ -10,7 +11,8 @@ const spell = (random) => random.between(LEASE_MS / 2, 2.5 * LEASE_MS);
 
 /**
  * Each does its harm and then undoes it, and may give a note for the summary. It strikes one
- * node, unless it is `onStore`. `only` names the one store that it applies to.
+ * node, unless it is `onStore`. `only` names the one store that it applies to, and `isPossible`
+ * is false on a system that cannot cause it.
  */
 export const FAULTS = {
   "kill -9": {
@@ -34,6 +36,20 @@ export const FAULTS = {
       await node.stop();
       await node.start();
       return note;
+    },
+  },
+
+  /** The node opens its file anew, under whatever it is writing. */
+  "keeper killed": {
+    only: "sqlite",
+    isPossible: CAN_FIND_KEEPER,
+    async cause({ node }) {
+      const keeper = keeperOf(node.pid);
+      process.kill(keeper, "SIGKILL");
+      for (let tries = 0; [keeper, undefined].includes(keeperOf(node.pid)); tries++) {
+        if (tries > 1000) throw new Error(`A keeper is not replaced: see ${node.log}`);
+        await sleep(20);
+      }
     },
   },
 
@@ -84,6 +100,7 @@ export const FAULTS = {
 
   "full disk": {
     onStore: true,
+    isPossible: CAN_FILL_DISK,
     cause: ({ deployment, random }) => deployment.fillDisk(spell(random)),
   },
 
@@ -102,7 +119,7 @@ export const FAULTS = {
 export const kindsFor = (store) =>
   Object.keys(FAULTS)
     .filter((kind) => (FAULTS[kind].only ?? store) === store)
-    .filter((kind) => CAN_FILL_DISK || kind !== "full disk");
+    .filter((kind) => FAULTS[kind].isPossible ?? true);
 
 /** SQLite's clock is the node's. What is due then waits as long as that goes back, so it goes little. */
 function nextOffset(offset, hasSharedStore, random) {
