@@ -13,6 +13,7 @@ export type Content = string | number | boolean | null | Uint8Array | Part | Par
 
 const CONTENT_KEYS: readonly string[] = ["text", "raw", "url", "data"];
 const ATTRIBUTE_KEYS: readonly string[] = ["filename", "mediaType", "metadata"];
+const CONTENT_HINT: string = "Use text, bytes, a part or a JSON value";
 
 /** Larger bytes are sure to be kept out of the log, so they are not turned into base64 first. */
 export const MAX_INLINE_BYTES: number = 16 * 1024 * 1024;
@@ -32,6 +33,9 @@ export function toParts(content: Content, what: string): Part[] {
   if (typeof content === "string") return [{ text: content }];
   if (content instanceof Uint8Array) return [{ raw: Buffer.from(content).toString("base64") }];
 
+  if (content === undefined) {
+    throw new AgentError("INVALID_CONTENT", `${what} is missing or undefined`, CONTENT_HINT);
+  }
   if (isStream(content)) {
     throw new AgentError(
       "INVALID_CONTENT",
@@ -48,7 +52,7 @@ export function toParts(content: Content, what: string): Part[] {
     throw new AgentError(
       "INVALID_CONTENT",
       `${what} cannot be sent: ${explain(error)}`,
-      "Use text, bytes, a part or a JSON value",
+      CONTENT_HINT,
     );
   }
 }

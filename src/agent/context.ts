@@ -104,7 +104,7 @@ export function createTaskContext(stage: Stage): TaskContext {
       : undefined;
   }
 
-  function end(state: TaskState, reason: string): never {
+  function end(state: TaskState, reason: string = "No reason was given"): never {
     effects.end({ state, reason: recordError(reason, keyring).message });
     throw stopped("TASK_ENDED", `The task has ended as ${state}`);
   }

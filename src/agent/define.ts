@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { z } from "zod";
 import type { AgentCard, AgentExtension, AgentProvider, AgentSkill } from "../protocol/card.ts";
 import type { Duration } from "../protocol/duration.ts";
@@ -78,7 +79,10 @@ const agentSchema: z.ZodType<AgentSettings> = z.strictObject({
     .string()
     .regex(/^[a-z\d][\w.-]{0,63}$/i, "Use up to 64 letters, digits, dots, dashes and underscores"),
   description: z.string().min(1),
-  run: callback<Agent["run"]>(),
+  run: callback<Agent["run"]>().refine(
+    (run) => !types.isGeneratorFunction(run),
+    "It must not be a generator. To stream, append to a step.artifact",
+  ),
   reply: callback<Agent["reply"]>().optional(),
   revision: z.union([identifier, z.number().transform(String)]).default(""),
   deadline: duration.optional(),

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import Module, { createRequire, register } from "node:module";
-import { posix, resolve, sep } from "node:path";
+import { dirname, join, posix, resolve, sep } from "node:path";
 import { unescape as decodeUrl } from "node:querystring";
 import { fileURLToPath } from "node:url";
 import { isModuleNamespaceObject } from "node:util/types";
@@ -8,10 +8,15 @@ import { createJiti, type Jiti } from "jiti";
 import * as longhaul from "../index.ts";
 import { explain, LonghaulError } from "../protocol/errors.ts";
 import { isRecord } from "../protocol/spelling.ts";
-import type { Config } from "../server/options.ts";
+import { type Config, OPTION_NAMES } from "../server/options.ts";
 import { compileCache } from "./compile-cache.ts";
 
 export const CONFIG_FILES: readonly string[] = ["ts", "mts", "cts", "js", "mjs", "cjs", "json"].map(
+  (type) => `longhaul.config.${type}`,
+);
+
+/** Formats that other tools take. */
+const UNREAD_FILES: readonly string[] = ["yaml", "yml", "toml", "jsonc", "json5"].map(
   (type) => `longhaul.config.${type}`,
 );
 
@@ -54,24 +59,35 @@ export class Loader {
   }
 
   /** The file that was named, or else the one in the working directory, if there is one. */
-  async config(named: string | undefined): Promise<Config> {
-    const file = named ?? foundConfig();
+  async config(named: string | undefined, agentFiles: readonly string[] = []): Promise<Config> {
+    const file = named ?? foundConfig(agentFiles);
     if (!file) return {};
-    return this.#load(file, "defineConfig", (config: Config) => {
+    return this.#load(file, "defineConfig", (config: Config, module) => {
       if ("run" in config) throw new Error("it is an agent, and not an options file");
+      const stray = OPTION_NAMES.find((name) => Object.hasOwn(module, name) && !(name in config));
+      if (stray) {
+        throw new Error(
+          `it exports "${stray}" by name, which sets nothing. Put it in the default export, or rename it`,
+        );
+      }
       const { agents = [] } = config;
       if (Array.isArray(agents) && agents.every(isRecord)) return config;
       throw new Error('"agents" must be a list of agents. Import each from its file');
     });
   }
 
-  async #load<T>(file: string, definer: string, accept: (exported: object) => T): Promise<T> {
+  async #load<T>(
+    file: string,
+    definer: string,
+    accept: (exported: object, module: Exports) => T,
+  ): Promise<T> {
     try {
       if (!existsSync(file)) throw new Error(`there is no such file as ${resolve(file)}`);
       if (statSync(file).isDirectory()) throw new Error("it is a folder. Name a file in it");
-      const exported = defaultOf(await this.#jiti.import<Exports>(resolve(file)));
+      const module = await this.#jiti.import<Exports>(resolve(file));
+      const exported = await defaultOf(module);
       if (!isRecord(exported)) throw new Error(`it must export default ${definer}({ … })`);
-      return accept(exported);
+      return accept(exported, module);
     } catch (cause) {
       const place = placeOf(cause);
       const problem = place ? `${explain(cause)} (at ${place})` : explain(cause);
@@ -99,13 +115,29 @@ export function isUsersFile(path: string): boolean {
   return !path.startsWith(OWN_CODE) && !path.split(sep).includes("node_modules");
 }
 
-/** Of two, the one that was passed over might be the one that sets `authenticate`. */
-function foundConfig(): string | undefined {
+/** No file is passed over in silence: it might be the one that sets `authenticate` or `store`. */
+function foundConfig(agentFiles: readonly string[]): string | undefined {
   const found = CONFIG_FILES.filter((file) => existsSync(file));
-  if (found.length < 2) return found[0];
-  throw new LonghaulError("CANNOT_LOAD", `There are several options files: ${found.join(", ")}`, {
-    hint: "Keep one, or choose with --config",
-  });
+  if (found.length === 1) return found[0];
+  if (found.length > 1) {
+    const hint = "Keep one, or choose with --config";
+    throw passedOver(`There are several options files: ${found.join(", ")}`, hint);
+  }
+
+  const unread = UNREAD_FILES.find((file) => existsSync(file));
+  if (unread)
+    throw passedOver(`${unread} cannot be read`, "Write it as longhaul.config.ts or .json");
+
+  const beside = agentFiles
+    .flatMap((agent) => CONFIG_FILES.map((file) => join(dirname(agent), file)))
+    .find((file) => existsSync(file));
+  if (!beside) return undefined;
+  const hint = "Start in its folder, or name it or another with --config";
+  throw passedOver(`${beside} is beside an agent, but not in the working directory`, hint);
+}
+
+function passedOver(problem: string, hint: string): LonghaulError {
+  return new LonghaulError("CANNOT_LOAD", problem, { hint });
 }
 
 /** The file behind `longhaul`, `longhaul/client` and each other name that the package exports. */

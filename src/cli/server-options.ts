@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { LonghaulError } from "../protocol/errors.ts";
 import type { Config } from "../server/options.ts";
 import { loadEnvFile } from "./env-file.ts";
-import { merged, readEnvironment } from "./environment.ts";
+import { type Environment, merged, readEnvironment } from "./environment.ts";
 import { Loader } from "./load.ts";
 import type { ServerFlags } from "./server-flags.ts";
 
@@ -19,15 +19,14 @@ export async function gatherOptions(
 ): Promise<Config> {
   await loadEnvFile();
   const loader = new Loader();
-  const fromFile = await loader.config(configFile ?? readEnvironment(process.env).configFile);
+  const first = readEnvironment(process.env);
+  const fromFile = await loader.config(configFile ?? first.configFile, agentFiles(files, first));
   // Read again, because the options file may have set variables.
   const environment = readEnvironment(process.env);
   const config = adapt(merged(fromFile, environment.options));
 
   const agents = [];
-  for (const file of (files?.length === 0 ? environment.files : files) ?? []) {
-    agents.push(await loader.agent(file));
-  }
+  for (const file of agentFiles(files, environment)) agents.push(await loader.agent(file));
   return {
     ...config,
     ...flags,
@@ -38,6 +37,10 @@ export async function gatherOptions(
     }),
     agents: [...agents, ...(config.agents ?? [])],
   };
+}
+
+function agentFiles(named: string[] | undefined, environment: Environment): string[] {
+  return (named?.length === 0 ? environment.files : named) ?? [];
 }
 
 async function readTls(cert?: string, key?: string): Promise<Config["grpcTls"]> {

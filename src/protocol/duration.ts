@@ -8,14 +8,15 @@ const LONGEST: number = ms("100y");
 
 /** `what` names the setting in the error. */
 export function milliseconds(duration: Duration, what: string): number {
-  // Text with no unit could mean seconds or milliseconds, so it is refused.
-  const hasUnit = typeof duration === "string" && /[a-z]\s*$/i.test(duration);
+  // Text with no unit could mean seconds or milliseconds, and "3M" months or minutes.
+  const hasUnit =
+    typeof duration === "string" && /[a-z]\s*$/i.test(duration) && !/[\d ]M\s*$/.test(duration);
   const value: unknown = hasUnit ? ms(duration.trim() as ms.StringValue) : duration;
   if (typeof value === "number" && value >= 0 && value <= LONGEST) return Math.ceil(value);
 
   const shown = typeof duration === "string" ? JSON.stringify(duration) : String(duration);
   throw new LonghaulError("INVALID_DURATION", `${what} is ${shown}, which is not a duration`, {
-    hint: 'Use a number and one unit, such as "500ms", "10s", "1.5h" or "2d", up to 100 years',
+    hint: 'Use a number and one unit, such as "500ms", "10s", "5m" (minutes), "1.5h" or "90d", up to 100 years',
   });
 }
 

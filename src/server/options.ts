@@ -151,6 +151,10 @@ export const settingsSchema: z.ZodType<Settings> = z
     { path: ["grpcPort"], error: "Give it, or leave out the other gRPC options" },
   );
 
+export const OPTION_NAMES: readonly string[] = Object.keys(
+  (settingsSchema as z.ZodType as z.ZodObject).shape,
+);
+
 export function settingsFrom(options: ServeOptions): Settings {
   const settings = check(settingsSchema, options, "serve");
   check(safeguards, options, "serve");

@@ -17,8 +17,8 @@ export interface FileOptions {
 export interface RetentionOptions {
   /** By default, every agent that no other policy names. */
   agent?: string;
-  /** How long after a task has ended it is removed. */
-  after: Duration;
+  /** How long after a task has ended it is removed, with its unit: `"30d"`. */
+  after: string | 0;
   /** Keeps a task until its caller has been sent the result. Default true. */
   onlyIfReceived?: boolean;
 }
@@ -57,11 +57,19 @@ export const fileOptions: z.ZodType<FileChoices> = z
   })
   .prefault({});
 
+/** Elsewhere a number is milliseconds. Here it is more often meant as days, and removal is for good. */
+const age: z.ZodType<number> = z
+  .custom<Duration>(
+    (given) => typeof given !== "number" || given === 0,
+    'Give it with its unit, such as "30d"',
+  )
+  .pipe(duration);
+
 export const retentionOptions: z.ZodType<RetentionPolicy[]> = z
   .array(
     z.strictObject({
       agent: z.string().optional(),
-      after: duration,
+      after: age,
       onlyIfReceived: z.boolean().default(true),
     }),
   )

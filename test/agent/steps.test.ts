@@ -222,6 +222,11 @@ describe("a mistake in the agent's code says how to fix it", () => {
     ],
     ["a misspelt option", (task) => task.step("s", nothing, { retries: 3 }), /"retries"/],
     ["a duration with no unit", (task) => task.sleep("s", "10"), /"10", which is not a duration/],
+    [
+      "a missing prompt",
+      (task) => task.ask("Go on?"),
+      /prompt of task.ask\("Go on\?"\) is missing/,
+    ],
     ["a missing name", (task) => task.step(nothing), /the name of a task.step/],
     ["a result that JSON would change", () => ({ seen: new Set([1]) }), /"seen" is a Set/],
   ])("%s", async (_, run, message) => {

@@ -124,6 +124,7 @@ describe("agent files", () => {
     ["is an options file", "export default { agents: [] }", "--config"],
     ["imports what is not installed", 'import "left-out"; export default {}', "left-out"],
     ["has no default export", "export const agent = {}", "export default defineAgent"],
+    ["streams by yielding", agent("a", "async function* () {}"), "step.artifact"],
     ["has a bad name", agent("two words"), '"name"'],
   ])("one that %s is named in one line, and no store is made", async (_, source, words) => {
     const { failure, path } = project(source ? { "agent.ts": source } : {});
@@ -207,6 +208,8 @@ describe("options", () => {
     [["agent.ts", "--port", "http"], "", "0 to 65535"],
     [["agent.ts", "--port", ""], "", "0 to 65535"],
     [["agent.ts", "--store", "tasks.db"], "", "sqlite:PATH"],
+    [["agent.ts", "--retain", "3M"], "", '"5m" (minutes)'],
+    [["agent.ts"], "retention: [{ after: 30 }]", 'its unit, such as "30d"'],
     [["agent.ts"], "prot: 80", 'Did you mean "port"?'],
     [["agent.ts"], "agents: {}", '"agents"'],
     [[], 'agents: ["agent.ts"]', "Import each from its file"],
@@ -245,6 +248,30 @@ describe("options", () => {
   test("are not taken from one of two files by chance", async () => {
     const { failure } = project({ "longhaul.config.json": "{}", "longhaul.config.mts": "" });
     expect(await failure()).toContain("longhaul.config.mts, longhaul.config.json");
+  });
+
+  test.each([
+    ["longhaul.config.yaml", "port: 1", "longhaul.config.yaml cannot be read"],
+    ["app/longhaul.config.json", "{}", "app/longhaul.config.json is beside an agent"],
+    [
+      "longhaul.config.ts",
+      "export const authenticate = 1; export default {}",
+      '"authenticate" by name',
+    ],
+  ])("are not passed over in silence in %s", async (name, text, words) => {
+    const { failure } = project({ "app/agent.ts": agent("echo"), [name]: text });
+    expect(await failure(["app/agent.ts"])).toContain(words);
+  });
+
+  test("may be promised, as may an agent, and exported by name as well", async () => {
+    const { serve } = project({
+      "agent.ts": agent("echo")
+        .replace("export default", "export default Promise.resolve().then(() =>")
+        .replace(/;\s*$/, ")"),
+      "longhaul.config.ts":
+        'export const store = "memory"; export default Promise.resolve({ store })',
+    });
+    expect((await serve()).output.stdout).toContain("kept in memory");
   });
 
   test("a taken port is named", async () => {
