@@ -31,6 +31,10 @@ test("a sample that names another host, or a fixed port, is not run", async () =
   const script = "x https://a.example.com/b -a localhost:4100 --port 8080 --host 0.0.0.0";
 
   expect(foreignAddresses(script)).toEqual(["a.example.com", "localhost:4100", "8080", "0.0.0.0"]);
+  expect(foreignAddresses("x -a http://b.example.com/c; curl localhost:4100/d")).toEqual([
+    "b.example.com",
+    "localhost:4100",
+  ]);
   await expect(new Terminal().run("true --port 8080")).rejects.toThrow("8080");
 });
 

@@ -8,9 +8,10 @@ import { Wire } from "../../support/wire.ts";
 import { fillIn } from "../pages.ts";
 import { makeHome } from "./home.ts";
 
-const ADDRESS = /(?<=:\/\/)[^/\s"']+|(?<=(?:-a|_CARD|--host|--(?:grpc-)?port)[ =])\S+/g;
+const ADDRESS =
+  /(?<=:\/\/)[^/\s"']+|(?<=(?:-a|_CARD|--host|--(?:grpc-)?port)[ =])(?!\w+:\/\/)[^/\s]+|(?:localhost|127\.0\.0\.1):\d+/g;
 /** The system's ports and those of `freePort` have five digits, and the manual's have four. */
-const OURS = /^(\S+@)?(localhost|127\.0\.0\.1):\d{5}$|^http:|^127\.0\.0\.2$|^0$/;
+const OURS = /^(\S+@)?(localhost|127\.0\.0\.1):\d{5}$|^127\.0\.0\.2$|^0$/;
 
 const LAST_COMMAND = "The last command begins";
 
