@@ -182,6 +182,10 @@ export class Operations implements Effects {
     this.#core.log.warn(fields, "the agent made a call that cannot work");
   }
 
+  reportUnfinished(): void {
+    this.#steps.reportUnfinished();
+  }
+
   end(ending: Ending): void {
     // A try that timed out has been written off, whatever it goes on to do.
     if (!this.#steps.isWrittenOff) this.#host.ender.finish(ending);

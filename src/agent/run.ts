@@ -137,6 +137,7 @@ export class Run implements Tenant, Ender {
   async #complete(result: unknown): Promise<void> {
     const operations = this.#operations;
     if (operations.replay.isStopped) return;
+    operations.reportUnfinished();
     const content =
       result === undefined ? undefined : toIncoming(result as Content, "What run returned");
     const artifact = content && operations.artifacts.open("result", {});

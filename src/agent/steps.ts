@@ -63,6 +63,17 @@ export class Steps {
     return [...this.#running.values()].some(({ cancelTimeout }) => cancelTimeout);
   }
 
+  /** A race leaves its loser running, but so does a `forEach` whose steps nothing awaits. */
+  reportUnfinished(): void {
+    const { core, lease } = this.#host;
+    for (const { name } of this.#running.keys()) {
+      core.log.warn(
+        { ...about(lease.task), step: name },
+        "run returned before this step had finished, so it is aborted",
+      );
+    }
+  }
+
   enclosing(): string | undefined {
     const mark = enclosing.getStore();
     return mark?.owner === this.#self && mark.state !== "over" ? mark.name : undefined;

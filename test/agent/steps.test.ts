@@ -281,6 +281,20 @@ describe("how run ends", () => {
     expect([stateOf({ task }), statusText(task), ranAfter]).toEqual([state, "Not today", false]);
   });
 
+  test("a step that run did not wait for is named in the log", async () => {
+    const { wire, logs } = await startServer(async (task) => {
+      await task.step("finished", () => 1);
+      task.step("forgotten", () => new Promise(() => {}));
+    });
+    await wire.send("go");
+    expect(logs.filter(({ step }) => step)).toMatchObject([{ level: 40, step: "forgotten" }]);
+  });
+
+  test("an ending with no reason says so", async () => {
+    const { wire } = await startServer((task) => task.reject());
+    expect(statusText(await wire.send("go"))).toBe("No reason was given");
+  });
+
   test("an exception's text goes to the log and never to the caller", async () => {
     const { wire, logs } = await startServer((task) =>
       task.step("s", () => Promise.reject(new Error("password=hunter2"))),
