@@ -1,3 +1,5 @@
+import { z } from "zod";
+import { check } from "../agent/options.ts";
 import type { TaskPushNotificationConfig } from "../protocol/types.ts";
 import type { WebhookRow } from "../store/rows.ts";
 import type { WebhookFilter, WebhookKey } from "../store/webhooks.ts";
@@ -23,6 +25,14 @@ export interface WebhookStatus extends TaskPushNotificationConfig {
   /** The last ten, oldest first. */
   attempts: Attempt[];
 }
+
+/** A misspelt filter would redrive every webhook, and a misspelt `revoke` leave a leaked key in use. */
+const filterOptions: z.ZodType<WebhookFilter> = z
+  .strictObject({ taskId: z.string(), id: z.string(), origin: z.string() })
+  .partial();
+const rotationOptions: z.ZodType<{ revoke: boolean }> = z.strictObject({
+  revoke: z.boolean().default(false),
+});
 
 /** What an operator can see and do, for every caller's webhooks. */
 export class Webhooks {
@@ -58,6 +68,7 @@ export class Webhooks {
    * await server.webhooks.redrive({ origin: "https://hooks.example.com" });
    */
   async redrive(filter: WebhookFilter = {}): Promise<number> {
+    check(filterOptions, filter, "redrive");
     const count = await this.#core.store.webhooks.redrive(filter);
     this.#core.log.info({ ...filter, count }, "webhooks redriven");
     this.#outbox.wake();
@@ -73,7 +84,8 @@ export class Webhooks {
    * Signs with a new key from now on, and gives its id. The old one stays published for an hour,
    * unless it is revoked.
    */
-  async rotateKey({ revoke = false }: { revoke?: boolean } = {}): Promise<string> {
+  async rotateKey(options: { revoke?: boolean } = {}): Promise<string> {
+    const { revoke } = check(rotationOptions, options, "rotateKey");
     const keyId = await this.#keys.rotate(revoke);
     this.#core.log.info({ keyId, revoke }, "webhook signing key rotated");
     return keyId;

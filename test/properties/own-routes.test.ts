@@ -10,6 +10,8 @@ import { startServer } from "../support/server.ts";
 import { fieldChange, mutatedJson, oddHeaders, runs } from "./mutation.ts";
 
 const API = "/dashboard/api";
+/** Some routes would refuse it in their body. */
+const PATH_ID = /,"id":"[\w-]+"/;
 const parts = [{ text: "go" }, { data: { a: [1] } }, { raw: "AAEC", filename: "a.bin" }];
 const filter = { agent: "test", state: "failed", contextId: "c", caller: "anonymous", since: 1 };
 const page = { ...filter, until: 9e12, id: "0", flag: "stuck", limit: 2, cursor: "9_a" };
@@ -75,7 +77,7 @@ async function statusOf(running, [method, route, kind, fields], { changes = [], 
     headers: { ...usual, ...headers },
   });
   // A refusal may come before all of the request has gone.
-  sending.on("error", () => {}).end(method === "POST" ? json : undefined);
+  sending.on("error", () => {}).end(method === "POST" ? json.replace(PATH_ID, "") : undefined);
   const [response] = await once(sending, "response");
   const body = await text(response);
   expect(response.statusCode, body).toBeLessThan(500);

@@ -1,4 +1,7 @@
-/** Reading the operator API's queries and bodies. */
+/**
+ * Reading the operator API's queries and bodies. Those that choose what is listed or run again are
+ * strict: without its misspelt field, such a request would mean something else.
+ */
 
 import { z } from "zod";
 import {
@@ -66,7 +69,7 @@ const parts: z.ZodType<Part[]> = z.array(z.custom<Part>());
 
 export const listRequest: z.ZodType<ListRequest> = query(
   z
-    .object({
+    .strictObject({
       agent: optionalId,
       state: z
         .string()
@@ -126,9 +129,9 @@ export const cancelAction: z.ZodType<CancelAction> = z.object({
   reason: z.string().max(4096).optional(),
 });
 
-export const retryAction: z.ZodType<RetryAction> = z.object({
+export const retryAction: z.ZodType<RetryAction> = z.strictObject({
   rerun: z.array(requiredId).max(1000).optional(),
   reuseRest: z.boolean().optional(),
 });
 
-export const redriveAction: z.ZodType<RedriveAction> = z.object({ webhookId: optionalId });
+export const redriveAction: z.ZodType<RedriveAction> = z.strictObject({ webhookId: optionalId });
