@@ -1,3 +1,4 @@
+import { type Content, toIncoming } from "../agent/content.ts";
 import type { Agent } from "../agent/define.ts";
 import { StepError } from "../agent/errors.ts";
 import { failureOf } from "../agent/failure.ts";
@@ -102,7 +103,10 @@ export class Activity {
 
     this.#runs.add(run);
     try {
-      return await agent.run(watched);
+      const result = await agent.run(watched);
+      // The run would refuse it out of this sight, and the test would show only "an internal error".
+      if (result !== undefined) toIncoming(result as Content, "What run returned");
+      return result;
     } catch (thrown) {
       // `task.fail` and `task.reject` throw too, once they have ended the task.
       if (!run.signal.aborted) {

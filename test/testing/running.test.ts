@@ -114,6 +114,11 @@ describe("an agent that throws", () => {
     await expect(kit(agent).send("Go")).rejects.toBe(error);
   });
 
+  test("is also one that returns what cannot be sent", async () => {
+    const agent = kit(() => ({ late: Promise.resolve(1) }));
+    await expect(agent.send("Go")).rejects.toThrow("What run returned");
+  });
+
   test("is reported once, and its task shows what a caller is told", async () => {
     const agent = kit(raise);
     await agent.send("Go").catch(() => {});
