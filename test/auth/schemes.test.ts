@@ -338,6 +338,8 @@ test.each([
   ["a Date", () => apiKeys({ keys: [{ id: "ann", key: KEY, expiresAt: undefined }] })],
   ["undefined", () => jwt({ ...ISSUER, scopes: undefined })],
   ["undefined", () => jwt({ ...ISSUER, tenantClaim: undefined })],
+  ['mean "expiresAt"', () => apiKeys({ keys: [{ id: "ann", key: KEY, expires: new Date(0) }] })],
+  ['mean "tenant"', () => apiKeys({ keys: [{ id: "ann", key: KEY, tenantId: "north" }] })],
   ["at least 16", () => apiKeys({ keys: [{ id: "ann", key: "fifteen letters \n" }] })],
   ["twice", () => apiKeys({ keys: ["ann", "bob"].map((id) => ({ id, key: KEY })) })],
   ["Name this server", () => jwt({ issuer: ISSUER.issuer })],

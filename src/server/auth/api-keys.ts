@@ -26,6 +26,13 @@ export interface ApiKeysOptions {
 /** Failed tries are not limited, so a shorter one could be guessed. */
 const SHORTEST_KEY: number = 16;
 
+/** Any other field is the caller's own, so a misspelling of these would quietly drop a check. */
+const LOOKALIKES: Readonly<Record<string, RegExp>> = {
+  expiresAt: /^(exp$|expir|valid.?(to|until))/i,
+  tenant: /^ten+[ae]nt/i,
+  scopes: /^scope/i,
+};
+
 const apiKey: z.ZodType<ApiKey> = z
   .looseObject(
     {
@@ -47,6 +54,13 @@ const apiKey: z.ZodType<ApiKey> = z
   )
   .refine(({ key, sha256 }) => !key !== !sha256, {
     error: "Give either key or sha256. Is an environment variable unset?",
+  })
+  .superRefine((entry, context) => {
+    for (const [name, lookalike] of Object.entries(LOOKALIKES)) {
+      const typed = Object.keys(entry).find((field) => field !== name && lookalike.test(field));
+      if (typed && !(name in entry))
+        context.addIssue(`The field "${typed}" would have no effect. Did you mean "${name}"?`);
+    }
   });
 
 const apiKeysOptions: z.ZodType<Required<ApiKeysOptions>> = z.strictObject({
