@@ -5,11 +5,11 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { z } from "zod";
 import { type Duration, milliseconds } from "../protocol/duration.ts";
 import { explain } from "../protocol/errors.ts";
+import { noSuchOption } from "../protocol/misspelling.ts";
 import { metadata } from "../protocol/spelling.ts";
 import type { Usage } from "../protocol/usage.ts";
 import type { Question } from "./effects.ts";
 import { AgentError } from "./errors.ts";
-import { intended } from "./misspelling.ts";
 import type { ArtifactOptions } from "./task.ts";
 
 export const duration: z.ZodType<number, Duration> = z
@@ -114,9 +114,5 @@ export function firstProblem(
 
 function misspelling(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code !== "unrecognized_keys") return undefined;
-  const [typed] = issue.keys as [string];
-  const known = Object.keys((issue.inst as z.ZodObject).shape);
-  const meant = intended(typed, known);
-  const advice = meant ? `Did you mean "${meant}"?` : `The options are ${known.join(", ")}`;
-  return `There is no option "${typed}". ${advice}`;
+  return noSuchOption(issue.keys[0] as string, Object.keys((issue.inst as z.ZodObject).shape));
 }

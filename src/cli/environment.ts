@@ -1,10 +1,10 @@
 /** A server's options as `LONGHAUL_…` variables. Their names and types follow from the options' schema. */
 
 import { z } from "zod";
-import { intended } from "../agent/misspelling.ts";
 import { firstProblem } from "../agent/options.ts";
 import { unquoted } from "../client/address.ts";
 import { LonghaulError } from "../protocol/errors.ts";
+import { intended } from "../protocol/misspelling.ts";
 import { type Config, settingsSchema } from "../server/options.ts";
 import { safeguards } from "../server/safeguards.ts";
 import { readSwitch } from "./switch.ts";

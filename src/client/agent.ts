@@ -18,6 +18,7 @@ import { hostOf } from "./endpoint.ts";
 import { invalidResponse, isTransient, RemoteError } from "./errors.ts";
 import { Handle } from "./handle.ts";
 import type { Http } from "./http/http.ts";
+import { checkFilter, checkPushConfig } from "./names.ts";
 import { unsigned } from "./reconcile.ts";
 import { type Remote, remoteOf } from "./remote.ts";
 import { Retries } from "./retry.ts";
@@ -114,7 +115,11 @@ export class RemoteAgent {
   }
 
   /** One page. */
-  listTasks(filter: ListTasksRequest = {}, options?: CallOptions): Promise<ListTasksResponse> {
+  async listTasks(
+    filter: ListTasksRequest = {},
+    options?: CallOptions,
+  ): Promise<ListTasksResponse> {
+    checkFilter(filter);
     return this.#retry(options, () => this.calls.listTasks(filter, options));
   }
 
@@ -137,10 +142,11 @@ export class RemoteAgent {
     return cancel(this.#remote, id, options);
   }
 
-  createPushConfig(
+  async createPushConfig(
     config: TaskPushNotificationConfig & { taskId: string },
     options?: CallOptions,
   ): Promise<TaskPushNotificationConfig> {
+    checkPushConfig(config);
     // With an id, a second try overwrites the first instead of doubling every delivery.
     const named = { ...config, id: config.id ?? crypto.randomUUID() };
     return this.#retry(options, () => this.calls.createPushConfig(named, options));

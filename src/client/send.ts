@@ -15,6 +15,7 @@ import type {
 import { isUuid } from "../protocol/uuid.ts";
 import type { CallOptions } from "./calls.ts";
 import { ClientError, concerning, hasCode, isInDoubt, isTransient, RemoteError } from "./errors.ts";
+import { checkSend } from "./names.ts";
 import type { Remote } from "./remote.ts";
 import { Retries } from "./retry.ts";
 import { abortable } from "./time.ts";
@@ -57,6 +58,7 @@ export async function send(
   content: Content,
   options: SendOptions,
 ): Promise<Acceptance> {
+  checkSend(options);
   // The official SDK would start the task and drop the webhook, with no word of that (§3.3.4).
   if (options.pushConfig && !remote.pushes) {
     throw new RemoteError(

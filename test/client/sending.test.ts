@@ -14,6 +14,31 @@ async function agentThat(steps, { card, script, ...options } = {}) {
   return { mock, sends, agent: await connect(mock.url, { ...QUICK, ...options }) };
 }
 
+const url = "https://hooks.example/";
+
+test.each([
+  ["taskId", (agent) => agent.send("yes", { taskID: "t" })],
+  ["pushConfig", (agent) => agent.send("go", { pushconfig: { url } })],
+  ["token", (agent) => agent.send("go", { pushConfig: { url, tokn: "t" } })],
+  ["status", (agent) => agent.tasks({ state: "TASK_STATE_FAILED" }).next()],
+  [
+    "credentials",
+    (agent) =>
+      agent.createPushConfig({
+        taskId: "t",
+        url,
+        authentication: { scheme: "Bearer", credential: "c" },
+      }),
+  ],
+])("a misspelt %s is refused, and nothing is sent", async (name, call) => {
+  const { agent, sends } = await agentThat([completes]);
+  expect(await failure(call(agent))).toMatchObject({
+    code: "INVALID_OPTION",
+    hint: expect.stringContaining(`Did you mean "${name}"?`),
+  });
+  expect(sends()).toEqual([]);
+});
+
 const LOSSES = [
   ["a connection that closes", (call) => call.vanish()],
   ["an empty stream", (call) => call.emit().end()],

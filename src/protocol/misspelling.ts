@@ -11,6 +11,12 @@ export function intended(typed: string, known: readonly string[]): string | unde
     .sort((a, b) => a.distance - b.distance)[0]?.name;
 }
 
+export function noSuchOption(typed: string, known: readonly string[]): string {
+  const meant = intended(typed, known);
+  const advice = meant ? `Did you mean "${meant}"?` : `The options are ${known.join(", ")}`;
+  return `There is no option "${typed}". ${advice}`;
+}
+
 function tolerance(typed: string, name: string): number {
   return Math.ceil(TOLERANCE * Math.max(typed.length, name.length));
 }
