@@ -36,7 +36,7 @@ export class Wire {
   readonly #onClose: (() => void)[] = [];
   readonly #onDelivered: (() => void)[] = [];
   /** Ends the one wait that is under way. */
-  #wake: (message?: Buffer) => void = () => {};
+  #wake: (message?: Buffer) => void = nothing;
 
   constructor(call: ServerInterceptingCallInterface, silenceMs: number) {
     const internals = call as unknown as Internals;
@@ -121,7 +121,7 @@ export class Wire {
     this.#stream.once("wantTrailers", () => {
       for (const callback of this.#onDelivered) callback();
     });
-    this.#send(last, () => {});
+    this.#send(last, nothing);
     this.#call.sendStatus({ code: status.OK, details: "OK" });
   }
 
@@ -189,11 +189,16 @@ export class Wire {
   #close(): void {
     this.isClosed = true;
     this.#wake();
+    // The stream lingers until a full collection, and these would keep the call's data with it.
+    this.#wake = nothing;
+    this.#onDelivered.length = 0;
     // The library would keep an unfinished request for as long as its sender liked.
     if (!this.#stream.readableEnded) this.#stream.close();
     for (const callback of this.#onClose.splice(0)) callback();
   }
 }
+
+function nothing(): void {}
 
 function unfinished(): ProtocolError {
   return new ProtocolError("INVALID_REQUEST", "The request was not finished in time");
