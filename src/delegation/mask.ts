@@ -33,15 +33,23 @@ export class Mask {
   /** Any JSON, keys included. */
   value<T>(value: T): T {
     if (this.isEmpty) return value;
-    if (typeof value === "string") return this.text(value) as T;
-    if (Array.isArray(value)) return value.map((each) => this.value(each)) as T;
-    if (!isRecord(value)) return value;
+    // Found once, for a large value has many short strings and there may be a thousand secrets.
+    const secrets = this.#secrets();
+    const shortest = secrets.reduce((least, { text }) => Math.min(least, text.length), Infinity);
+    const named = new Set(secrets.filter(({ lead }) => lead > 0).map(({ text }) => text));
 
-    const entries = Object.entries(value).map(([key, each]) => {
-      const isNamed = typeof each === "string" && this.#isNamedSecret(key, each);
-      return [this.text(key), isNamed ? REDACTED : this.value(each)];
-    });
-    return Object.fromEntries(entries) as T;
+    const mask = (json: unknown): unknown => {
+      if (typeof json === "string") return json.length < shortest ? json : this.text(json);
+      if (Array.isArray(json)) return json.map(mask);
+      if (!isRecord(json)) return json;
+
+      const entries = Object.entries(json).map(([key, each]) => {
+        const isNamed = typeof each === "string" && named.has(`${key}=${each}`);
+        return [mask(key), isNamed ? REDACTED : mask(each)];
+      });
+      return Object.fromEntries(entries);
+    };
+    return mask(value) as T;
   }
 
   /** Each `url` is left, since its file may have yet to be fetched. */
@@ -154,11 +162,6 @@ export class Mask {
       else ranges.push(range);
     }
     return ranges;
-  }
-
-  #isNamedSecret(name: string, value: string): boolean {
-    const pair = `${name}=${value}`;
-    return this.#secrets().some(({ text, lead }) => lead > 0 && text === pair);
   }
 }
 
