@@ -52,7 +52,7 @@ export async function install(name) {
   }
   if (!find(name) && debian && process.getuid?.() === 0 && find("apt-get")) {
     await attempt("apt-get", ["update", "-qq"]);
-    await attempt("apt-get", ["install", "-y", "-qq", debian]);
+    await attempt("apt-get", ["install", "-y", "-qq", "--no-install-recommends", debian]);
   }
 }
 
