@@ -67,8 +67,10 @@ export class Webhooks {
    * @example
    * await server.webhooks.redrive({ origin: "https://hooks.example.com" });
    */
-  async redrive(filter: WebhookFilter = {}): Promise<number> {
-    check(filterOptions, filter, "redrive");
+  async redrive(given: WebhookFilter = {}): Promise<number> {
+    const { taskId, id, origin } = given;
+    // One that `givenUp` gave has more fields. With its whole key, none can widen the choice.
+    const filter = check(filterOptions, taskId && id ? { taskId, id, origin } : given, "redrive");
     const count = await this.#core.store.webhooks.redrive(filter);
     this.#core.log.info({ ...filter, count }, "webhooks redriven");
     this.#outbox.wake();

@@ -19,3 +19,12 @@ test("a misspelt field is refused where the request would mean something else wi
     'Did you mean "revoke"?',
   );
 });
+
+test("a webhook can be redriven as it was listed, and its token is not logged", async () => {
+  const { wire, server, logs } = await operated(() => "done");
+  const { id: taskId } = await wire.send("go");
+  const listed = { taskId, id: "hook", url: "http://127.0.0.1/", token: "t0ken", attempts: [] };
+
+  expect(await server.webhooks.redrive(listed)).toBe(0);
+  expect(JSON.stringify(logs)).not.toContain("t0ken");
+});
