@@ -1,4 +1,3 @@
-import type { RemoteAgent } from "../client/agent.ts";
 import { RemoteError } from "../client/errors.ts";
 import type { Handle } from "../client/handle.ts";
 import type { Credentials } from "../client/options.ts";
@@ -27,7 +26,7 @@ import { type Kit, Pursuit, type Rest } from "./pursuit.ts";
 import { Reporter } from "./reporter.ts";
 import type { Sent } from "./sent.ts";
 import { problemOf, respondTo } from "./setbacks.ts";
-import { Transcript } from "./transcript.ts";
+import { type Contact, Transcript } from "./transcript.ts";
 
 /** Runs mirrors. They have slots of their own, or a wide fan-out could starve the very tasks it waits for. */
 export function followerHandler(core: Core, family: () => Family): Handler {
@@ -204,12 +203,12 @@ class Follower implements Tenant {
     if (authorizations.areGone && !stop)
       throw new LonghaulError("TASK_ENDED", "Its parent has ended");
 
-    const agent = await this.#connect(signal);
-    const pursuit = new Pursuit(this.#kit, agent, signal);
+    const contact = await this.#connect(signal);
+    const pursuit = new Pursuit(this.#kit, contact, signal);
     if (phase === "accepted")
       return stop ? pursuit.cancel(stop) : pause ? pursuit.attend(pause) : pursuit.follow();
 
-    const handle = await this.#send(agent, signal);
+    const handle = await this.#send(contact, signal);
     signal.addEventListener("abort", () => handle.detach());
     return !stop && !journal.hasNews && !journal.progress.closing
       ? pursuit.follow(handle, phase === "unsent")
@@ -217,14 +216,14 @@ class Follower implements Tenant {
   }
 
   /** The agent, which is sent no secret until that is kept. */
-  async #connect(signal: AbortSignal): Promise<RemoteAgent> {
+  async #connect(signal: AbortSignal): Promise<Contact> {
     const { lease, journal } = this.#kit;
     await this.#kept.read();
     const connection = this.#family.remotes.connect(journal.intent.target, lease.task);
-    const { sent } = connection;
+    const { sent, isVouched } = connection;
     this.#sent = sent;
     const agent = await abortable(connection.agent, signal);
-    if (connection.isVouched) return agent;
+    if (isVouched) return { agent, isVouched };
 
     const keep = (credentials: Credentials | undefined): Promise<void> | undefined => {
       const { phase, pause } = journal.progress;
@@ -235,10 +234,11 @@ class Follower implements Tenant {
     };
     // Ahead of the send, during which a crash would leave its outcome in doubt.
     if (journal.progress.phase === "unsent") await keep(sent.latest);
-    return agent.witnessedBy(keep);
+    return { agent: agent.witnessedBy(keep), isVouched };
   }
 
-  async #send(agent: RemoteAgent, signal: AbortSignal): Promise<Handle> {
+  async #send(contact: Contact, signal: AbortSignal): Promise<Handle> {
+    const { agent } = contact;
     const { core, journal, reporter, transcript, outlet, headers, patience } = this.#kit;
     this.#isSending = true;
     const handle = await dispatch({
@@ -265,7 +265,7 @@ class Follower implements Tenant {
         );
     } else {
       const { message: said } = await handle.result();
-      const message = await transcript.message({ agent, taskId: undefined, signal }, said);
+      const message = await transcript.message({ ...contact, taskId: undefined, signal }, said);
       journal.progress.usage = usageOf(message?.metadata);
       // Unmasked, since it will be sent back.
       journal.progress.contextId = said?.contextId;

@@ -28,7 +28,7 @@ import type { Mask } from "./mask.ts";
 import type { Outlet } from "./outlet.ts";
 import { deliverAnswer, nextLook, pauseOf, signatureOf } from "./pause.ts";
 import type { Reporter } from "./reporter.ts";
-import type { Source, Transcript } from "./transcript.ts";
+import type { Contact, Source, Transcript } from "./transcript.ts";
 import type { Turns } from "./turns.ts";
 
 export interface Kit {
@@ -58,17 +58,19 @@ type StatusEvent = Exclude<TaskEvent, { artifactUpdate: unknown }>;
 export class Pursuit {
   readonly #kit: Kit;
   readonly #agent: RemoteAgent;
+  readonly #isVouched: boolean;
   readonly #signal: AbortSignal;
 
-  constructor(kit: Kit, agent: RemoteAgent, signal: AbortSignal) {
+  constructor(kit: Kit, { agent, isVouched }: Contact, signal: AbortSignal) {
     this.#kit = kit;
     this.#agent = agent;
+    this.#isVouched = isVouched;
     this.#signal = signal;
   }
 
   get #source(): Source & { taskId: string } {
     const taskId = this.#kit.journal.progress.remote?.id as string;
-    return { agent: this.#agent, taskId, signal: this.#signal };
+    return { agent: this.#agent, isVouched: this.#isVouched, taskId, signal: this.#signal };
   }
 
   /** Mirrors the child until it pauses or ends. `isFirst` if nothing of it can have been copied yet. */

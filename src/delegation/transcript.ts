@@ -91,9 +91,11 @@ export class Transcript {
     return copy;
   }
 
-  async #fetch({ agent, taskId, signal }: Source, part: Part, earlier?: Copy): Promise<Incoming> {
+  async #fetch(source: Source, part: Part, earlier?: Copy): Promise<Incoming> {
+    const { agent, isVouched, taskId, signal } = source;
     const { files, store } = this.#core;
     const stored = (reference: string): Part => ({ ...part, url: files.links.present(reference) });
+    const unfetched = (): Part => ({ ...part, url: this.#mask.text(part.url as string) });
     const download = async (): Promise<AsyncIterable<Uint8Array>> =>
       this.#mask.bytes(this.#measured(await agent.download(part, { taskId, signal })));
 
@@ -101,6 +103,9 @@ export class Transcript {
     const known =
       /^[\da-f]{64}$/.test(`${sha256}`) && (await store.blobs.withHash(this.#task.id, `${sha256}`));
     if (known) return stored(files.links.reference(known.id));
+    // A sibling may repeat a caller's URL, and the voucher would open this server's other routes.
+    // One that ends as our links do was made by this server, as the sibling's words were stored.
+    if (isVouched && !files.links.read(part.url)) return unfetched();
 
     try {
       // An agent that gives no hash may have revised the file under the same link.
@@ -116,7 +121,7 @@ export class Transcript {
       if (!isElsewhere && !isRefused) throw error;
       if (earlier) return stored(earlier.reference);
       if (files.links.read(part.url)?.isExpired) throw error;
-      return { ...part, url: this.#mask.text(part.url as string) };
+      return unfetched();
     }
   }
 
@@ -146,9 +151,14 @@ async function sha256Of(bytes: AsyncIterable<Uint8Array>): Promise<string> {
   return digest.digest("hex");
 }
 
-/** Where a part came from. */
-export interface Source {
+export interface Contact {
   agent: RemoteAgent;
+  /** It is another agent of this server. */
+  isVouched: boolean;
+}
+
+/** Where a part came from. */
+export interface Source extends Contact {
   taskId: string | undefined;
   signal: AbortSignal;
 }

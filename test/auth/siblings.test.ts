@@ -95,3 +95,24 @@ test("a voucher is refused if it is old, changed or another store's", async () =
   clock.advance(600_000);
   expect(await statusWith(voucher)).toBe(401);
 });
+
+test.each([
+  ["a known caller", { authenticate }],
+  ["a stranger", {}],
+])("a URL that %s has a sibling repeat is not fetched with the voucher", async (_, options) => {
+  const relay = async (task) =>
+    (await task.delegate("hop", { to: "child", message: task.input.text })).artifacts[0].parts;
+  const run = ({ input: { text } }) => (text === "file" ? new Uint8Array(2 ** 21) : { url: text });
+  const { wire, server } = await startServer([relay, { name: "child", run }], options);
+  const caller = as(wire, "ann").with({ via: "1.1 proxy" });
+  const relayed = async (text) => (await caller.send(text)).artifacts.at(-1).parts[0].url;
+
+  const link = new URL(await relayed("file"));
+  expect((await (await fetch(link)).arrayBuffer()).byteLength).toBe(2 ** 21);
+
+  const list = `${server.agents[1].url}/tasks?A2A-Version=1.0`;
+  expect(await relayed(list)).toBe(list);
+  // One that ends as a link does is taken for that file.
+  const disguised = await relayed(`${list}&x=${link.pathname}${link.search}`);
+  expect((await (await fetch(disguised)).text()).slice(0, 100)).not.toContain("tasks");
+});
