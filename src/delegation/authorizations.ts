@@ -19,7 +19,7 @@ export class Authorizations {
   }
 
   /** `job` is the message that the child was given. */
-  async read({ sealed, prompts }: Journal, job: Message): Promise<void> {
+  async read({ sealed, prompts, told }: Journal, job: Message): Promise<void> {
     const unread = sealed.filter(({ secret: name }) => !this.#byName.has(name));
     if (unread.length === 0) return;
 
@@ -33,6 +33,7 @@ export class Authorizations {
 
       const secret = vault.unseal(secretPlace(this.#parentId, name), row.sealed);
       this.#byName.set(name, secret);
+      told.add(form === "message" ? JSON.parse(secret) : secret);
       for (const spelling of secretsOfAnswer(form, secret, open)) this.secrets.push(spelling);
     }
   }

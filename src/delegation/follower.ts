@@ -65,6 +65,7 @@ class Follower implements Tenant {
     const patience: Patience = { clock: core.clock, stopped: () => this.#eviction };
 
     const journal = new Journal(lease, past.checkpoints, core.clock.now());
+    journal.told.add([past.input, journal.intent.request]);
     const reporter = new Reporter(family, lease, journal, patience);
     const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
     const authorizations = new Authorizations(core, lease.task.parentId as string);

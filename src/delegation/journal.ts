@@ -14,6 +14,7 @@ import {
   type Sealed,
   type Stop,
 } from "./hop.ts";
+import { Told } from "./told.ts";
 
 /** How far a hop has got. Each change is committed before it is acted on. */
 export interface Progress {
@@ -71,6 +72,7 @@ export class Journal {
   readonly prompts: Map<number, Part[]> = new Map();
   /** The latest for each link. */
   readonly copies: Map<string, Copy> = new Map();
+  readonly told: Told = new Told();
   /** An instruction has come since this was last cleared. */
   hasNews: boolean = false;
   readonly #lease: Lease;
@@ -130,6 +132,7 @@ export class Journal {
       }
       this.answer = instruction;
       if ("secret" in instruction.content) this.sealed.push(instruction.content);
+      else this.told.add(instruction.content.message);
     }
     this.hasNews ||= instructions.length > 0;
     return instructions.length > 0;

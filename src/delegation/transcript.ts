@@ -1,5 +1,6 @@
 import { createHash, hash } from "node:crypto";
 import type { RemoteAgent } from "../client/agent.ts";
+import { hostOf } from "../client/endpoint.ts";
 import { hasCode, isTransient, RemoteError, tooLarge } from "../client/errors.ts";
 import { unsigned } from "../client/reconcile.ts";
 import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
@@ -92,7 +93,7 @@ export class Transcript {
   }
 
   async #fetch(source: Source, part: Part, earlier?: Copy): Promise<Incoming> {
-    const { agent, isVouched, taskId, signal } = source;
+    const { agent, taskId, signal } = source;
     const { files, store } = this.#core;
     const stored = (reference: string): Part => ({ ...part, url: files.links.present(reference) });
     const unfetched = (): Part => ({ ...part, url: this.#mask.text(part.url as string) });
@@ -103,9 +104,7 @@ export class Transcript {
     const known =
       /^[\da-f]{64}$/.test(`${sha256}`) && (await store.blobs.withHash(this.#task.id, `${sha256}`));
     if (known) return stored(files.links.reference(known.id));
-    // A sibling may repeat a caller's URL, and the voucher would open this server's other routes.
-    // One that ends as our links do was made by this server, as the sibling's words were stored.
-    if (isVouched && !files.links.read(part.url)) return unfetched();
+    if (!earlier && !this.#isOwn(source, `${part.url}`)) return unfetched();
 
     try {
       // An agent that gives no hash may have revised the file under the same link.
@@ -123,6 +122,13 @@ export class Transcript {
       if (files.links.read(part.url)?.isExpired) throw error;
       return unfetched();
     }
+  }
+
+  /** Whether the child chose the URL, and not a caller. */
+  #isOwn({ agent, isVouched }: Source, url: string): boolean {
+    // A sibling's that ends as our links do was made by this server, as its words were stored.
+    if (isVouched) return this.#core.files.links.read(url) !== undefined;
+    return !this.#journal.told.mayHaveChosen(url, hostOf(agent.endpoint));
   }
 
   async *#measured(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {

@@ -40,3 +40,37 @@ test.each([
   const parts = events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact.parts ?? []);
   expect(await Promise.all(parts.map(async ({ url }) => (await fetch(url)).text()))).toEqual(shown);
 });
+
+test("a URL that the agent repeats from a caller is not fetched with the gateway's credentials", async () => {
+  const fetched = [];
+  let task;
+  const { url } = await listen(
+    createServer(async (request, response) => {
+      if (request.url.includes("agent-card"))
+        return response.end(JSON.stringify(mockCard(url, { capabilities: {} })));
+      if (request.method === "GET") return response.end(`${fetched.push(request.url)}`);
+
+      const { id, params } = await json(request);
+      const parts = [...repeated(), `${url}/v1/%54asks/?pageSize=9`, `${url}/file?id=own`];
+      if (params.message?.taskId) {
+        const artifacts = [{ artifactId: "a", parts: parts.map((each) => ({ url: each })) }];
+        task = taskIn("COMPLETED", { artifacts });
+      }
+      task ??= taskIn("", { status: statusOf("INPUT_REQUIRED", "More?") });
+      response.end(JSON.stringify({ jsonrpc: "2.0", id, result: params.id ? task : { task } }));
+    }),
+  );
+  const repeated = () => [`${url}/file?id=part`, `${url}/in%20text`, `${url}/answer`, "/data"];
+  const remotes = { other: { url, credentials: "the-one-token-of-all-callers" } };
+  const first = await startServer([], { remotes, gateway: { to: ["other"] } });
+  const { id } = await first.wire.send([
+    { url: "/x/../file?id=part#top" },
+    { text: `Read this (${url}/in%20text).` },
+    { data: { source: `${url}/data` } },
+  ]);
+  const { wire } = await first.restart();
+  const { artifacts } = await wire.send([{ url: `${url}/answer` }], { taskId: id });
+
+  expect(artifacts[0].parts.slice(0, 4).map((part) => part.url)).toEqual(repeated());
+  expect([...new Set(fetched)]).toEqual(["/file?id=own"]);
+});
