@@ -177,7 +177,8 @@ export class Child {
       depth: lineage.depth + 1,
       deadline: task.deadlineAt === null ? undefined : new Date(task.deadlineAt).toISOString(),
       budget,
-      onBehalfOf: lineage.onBehalfOf ?? (JSON.parse(task.caller) as Caller).id,
+      // Never the name that came with the message, which would go out under this server's credentials.
+      onBehalfOf: (JSON.parse(task.caller) as Caller).id,
     };
   }
 }

@@ -15,6 +15,7 @@ import { type Patience, patiently } from "../tasks/patience.ts";
 import { about, traceHeaders } from "../tasks/tracing.ts";
 import { Authorizations } from "./authorizations.ts";
 import { dispatch } from "./dispatch.ts";
+import { earlierMessages } from "./earlier.ts";
 import type { Family } from "./family.ts";
 import { MIRRORS, type Stop } from "./hop.ts";
 import { Journal } from "./journal.ts";
@@ -66,9 +67,12 @@ class Follower implements Tenant {
 
     const journal = new Journal(lease, past.checkpoints, core.clock.now());
     journal.told.add([past.input, journal.intent.request]);
+    const parentId = lease.task.parentId as string;
+    if (journal.intent.contextId || past.input.referenceTaskIds)
+      journal.told.earlier = () => earlierMessages(core, parentId);
     const reporter = new Reporter(family, lease, journal, patience);
     const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
-    const authorizations = new Authorizations(core, lease.task.parentId as string);
+    const authorizations = new Authorizations(core, parentId);
     const isNew = journal.progress.phase === "unsent" && past.checkpoints.length === 1;
     this.#kept = new Kept(core, lease, patience, isNew);
     const mask = new Mask(() =>

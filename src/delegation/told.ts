@@ -1,7 +1,8 @@
 import { unescape as decoded } from "node:querystring";
 import { unsigned } from "../client/reconcile.ts";
 
-const URLS: RegExp = /https?:\/\/[^\s"<>]+/gi;
+/** A bracket or a comma may be part of a URL, or may end it as in Markdown, so both are tried. */
+const URLS: readonly RegExp[] = [/https?:\/\/[^\s"<>]+/gi, /https?:\/\/[^\s"<>()[\]{}'`,;|]+/gi];
 const PUNCTUATION: string = ".,:;!?')]*`";
 /** The one route of every agent that shows other callers' work with no id to guess. */
 const TASK_LIST: RegExp = /\/tasks\/?$/i;
@@ -11,6 +12,8 @@ const TASK_LIST: RegExp = /\/tasks\/?$/i;
  * to fetch it would lend them this server's credentials and its place in the network.
  */
 export class Told {
+  /** What the child may remember from other tasks. It too is read only if it is needed. */
+  earlier: (() => AsyncIterable<unknown>) | undefined;
   readonly #unread: unknown[] = [];
   readonly #addresses: Set<string> = new Set();
 
@@ -20,16 +23,22 @@ export class Told {
   }
 
   /** `home` is where the child is called, which a relative URL starts from. */
-  mayHaveChosen(url: string, home: URL): boolean {
-    JSON.stringify(this.#unread.splice(0), (key, value) => {
-      if (typeof value !== "string" || key === "raw") return value;
-      for (const named of key === "url" ? [value] : (value.match(URLS) ?? []))
-        this.#addresses.add(addressOf(named, home));
-      return undefined;
-    });
+  async mayHaveChosen(url: string, home: URL): Promise<boolean> {
+    this.#read(this.#unread.splice(0), home);
+    for await (const json of this.earlier?.() ?? []) this.#read(json, home);
+    this.earlier = undefined;
 
     const address = addressOf(url, home);
     return this.#addresses.has(address) || TASK_LIST.test(address.split("?")[0] as string);
+  }
+
+  #read(json: unknown, home: URL): void {
+    JSON.stringify(json, (key, value) => {
+      if (typeof value !== "string" || key === "raw") return value;
+      const named = key === "url" ? [value] : URLS.flatMap((urls) => value.match(urls) ?? []);
+      for (const url of new Set(named)) this.#addresses.add(addressOf(url, home));
+      return undefined;
+    });
   }
 }
 

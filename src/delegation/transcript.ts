@@ -1,7 +1,7 @@
 import { createHash, hash } from "node:crypto";
 import type { RemoteAgent } from "../client/agent.ts";
 import { hostOf } from "../client/endpoint.ts";
-import { hasCode, isTransient, RemoteError, tooLarge } from "../client/errors.ts";
+import { hasCode, invalidResponse, isTransient, RemoteError, tooLarge } from "../client/errors.ts";
 import { unsigned } from "../client/reconcile.ts";
 import { FILE_KEY, type FileInfo } from "../protocol/extensions.ts";
 import type {
@@ -96,7 +96,11 @@ export class Transcript {
     const { agent, taskId, signal } = source;
     const { files, store } = this.#core;
     const stored = (reference: string): Part => ({ ...part, url: files.links.present(reference) });
-    const unfetched = (): Part => ({ ...part, url: this.#mask.text(part.url as string) });
+    const unfetched = (): Part => {
+      // A link of ours is copied from the store, which would renew it for whoever once held it.
+      if (files.links.read(part.url)?.isExpired) throw invalidResponse("a file's link has expired");
+      return { ...part, url: this.#mask.text(part.url as string) };
+    };
     const download = async (): Promise<AsyncIterable<Uint8Array>> =>
       this.#mask.bytes(this.#measured(await agent.download(part, { taskId, signal })));
 
@@ -104,7 +108,7 @@ export class Transcript {
     const known =
       /^[\da-f]{64}$/.test(`${sha256}`) && (await store.blobs.withHash(this.#task.id, `${sha256}`));
     if (known) return stored(files.links.reference(known.id));
-    if (!earlier && !this.#isOwn(source, `${part.url}`)) return unfetched();
+    if (!earlier && !(await this.#isOwn(source, `${part.url}`))) return unfetched();
 
     try {
       // An agent that gives no hash may have revised the file under the same link.
@@ -118,17 +122,15 @@ export class Transcript {
       // A link that the child itself will not serve is still what it said.
       const isRefused = error instanceof RemoteError && !isTransient(error) && !isBroken(error);
       if (!isElsewhere && !isRefused) throw error;
-      if (earlier) return stored(earlier.reference);
-      if (files.links.read(part.url)?.isExpired) throw error;
-      return unfetched();
+      return earlier ? stored(earlier.reference) : unfetched();
     }
   }
 
   /** Whether the child chose the URL, and not a caller. */
-  #isOwn({ agent, isVouched }: Source, url: string): boolean {
+  async #isOwn({ agent, isVouched }: Source, url: string): Promise<boolean> {
     // A sibling's that ends as our links do was made by this server, as its words were stored.
     if (isVouched) return this.#core.files.links.read(url) !== undefined;
-    return !this.#journal.told.mayHaveChosen(url, hostOf(agent.endpoint));
+    return !(await this.#journal.told.mayHaveChosen(url, hostOf(agent.endpoint)));
   }
 
   async *#measured(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
