@@ -18,8 +18,8 @@ async function scene(answer, options = {}) {
       if (request.method === "GET") return response.end(`${fetched.push(request.url)}`);
 
       const { id, params } = await json(request);
-      const artifacts = [{ artifactId: "a", parts: answer(params.message, url) }];
-      const result = { task: taskIn("COMPLETED", { artifacts }) };
+      const artifacts = params.message && [{ artifactId: "a", parts: answer(params.message, url) }];
+      const result = artifacts ? { task: taskIn("COMPLETED", { artifacts }) } : taskIn("CANCELED");
       response.end(JSON.stringify({ jsonrpc: "2.0", id, result }));
     }),
   );
