@@ -48,6 +48,8 @@ export class LeaseQueries extends Queries {
       .select("id")
       .$if(except.length > 0, (query) => query.where(outside(except)))
       .where("dueAt", "<=", now)
+      // After an outage, a claim could otherwise start steps ahead of the sweep that fails the task.
+      .where(sql<boolean>`(deadline_at is null or deadline_at > ${now})`)
       .where(sql<boolean>`${crashes} between ${claim.crashes[0]} and ${claim.crashes[1]}`)
       // Implied by the range, but it is what picks the index of those few tasks.
       .$if(claim.crashes[0] > 1, (query) => query.where(sql<boolean>`crashes > 0`))
