@@ -8,7 +8,7 @@ const fresh = { delivered: 0, failures: 0, failingSince: null, attempts: "[]" };
 test("by default a post is retried after 1 s, doubling to 10 min, for 24 h", () => {
   const delays = [];
   let [row, at] = [fresh, 0];
-  while ((row = progressAfter(row, { at, error: "HTTP 503" }, retry)).next !== "give up") {
+  while ((row = progressAfter(row, { at, error: "HTTP 503" }, retry, 0)).next !== "give up") {
     delays.push(row.next);
     at += row.next;
   }
@@ -23,9 +23,9 @@ test("by default a post is retried after 1 s, doubling to 10 min, for 24 h", () 
 });
 
 test("a success starts the count afresh, and Retry-After cannot hold a webhook past the longest delay", () => {
-  const failed = progressAfter(fresh, { at: 5, error: "HTTP 429", retryAfter: Infinity }, retry);
+  const failed = progressAfter(fresh, { at: 5, error: "HTTP 429", retryAfter: Infinity }, retry, 0);
   expect(failed).toMatchObject({ failures: 1, failingSince: 5, next: 600_000 });
-  expect(progressAfter(failed, { at: 9, generation: 3 }, retry)).toMatchObject({
+  expect(progressAfter(failed, { at: 9, generation: 3 }, retry, 0)).toMatchObject({
     delivered: 3,
     failures: 0,
     failingSince: null,

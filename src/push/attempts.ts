@@ -28,15 +28,24 @@ export function attemptsOf(row: WebhookRow): Attempt[] {
   return JSON.parse(row.attempts) as Attempt[];
 }
 
-export function progressAfter(row: WebhookRow, result: Result, retry: RetrySettings): Progress {
+/** `upSince` is when this node started. */
+export function progressAfter(
+  row: WebhookRow,
+  result: Result,
+  retry: RetrySettings,
+  upSince: number,
+): Progress {
   const { retryAfter = 0, ...attempt } = result;
-  const attempts = JSON.stringify([...attemptsOf(row), attempt].slice(-KEPT_ATTEMPTS));
+  const earlier = attemptsOf(row);
+  const attempts = JSON.stringify([...earlier, attempt].slice(-KEPT_ATTEMPTS));
   if (attempt.error === undefined) {
     const delivered = attempt.generation ?? row.delivered;
     return { ...row, attempts, delivered, failures: 0, failingSince: null, next: "keep" };
   }
 
-  const failingSince = row.failingSince ?? attempt.at;
+  // The time that the server was down is not held against the receiver.
+  const downtime = Math.max(upSince - (earlier.at(-1)?.at ?? upSince), 0);
+  const failingSince = row.failingSince === null ? attempt.at : row.failingSince + downtime;
   const isOver = attempt.status === GONE || attempt.at - failingSince >= retry.for;
   // Up to a tenth later, so that webhooks which failed together do not return together.
   const backoff = retry.delay * 2 ** row.failures * (1 + Math.random() / 10);

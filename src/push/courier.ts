@@ -23,12 +23,14 @@ export class Courier {
   readonly #settings: WebhookSettings;
   readonly #sender: Sender;
   readonly #ledger: Ledger;
+  readonly #upSince: number;
 
   constructor(runtime: Runtime, settings: WebhookSettings, sender: Sender, leaseMs: number) {
     this.#runtime = runtime;
     this.#settings = settings;
     this.#sender = sender;
     this.#ledger = new Ledger(runtime.core.store, leaseMs);
+    this.#upSince = runtime.core.clock.now();
   }
 
   /** Resolves once the claim is over. If it throws, the lease is left to run out. */
@@ -71,7 +73,7 @@ export class Courier {
     if (!post) return this.#ledger.record({ ...row, delivered: event.generation, next: onward() });
 
     const result = await this.#sender.post(row, target, post);
-    const progress = progressAfter(row, result, this.#settings.retry);
+    const progress = progressAfter(row, result, this.#settings.retry, this.#upSince);
     if (progress.next === "keep") progress.next = onward();
 
     const recorded = await this.#record(row, result, progress);
@@ -88,7 +90,7 @@ export class Courier {
     if (row.proven === proven) return row;
 
     const result = await this.#sender.challenge(row, target);
-    const progress = progressAfter(row, result, this.#settings.retry);
+    const progress = progressAfter(row, result, this.#settings.retry, this.#upSince);
     const recorded = await this.#record(
       row,
       result,
