@@ -24,7 +24,7 @@ export interface Turn extends Input {
 
 /** Reads the files that this server keeps. */
 export interface FileReader {
-  /** A link in place of a stored file's reference; any other URL as it is. */
+  /** A fresh link in place of a stored file's reference or link; any other URL as it is. */
   link(url: string): string;
   /** Undefined if the URL is not a link to a file of ours. */
   open(url: string): AsyncIterable<Uint8Array> | undefined;
@@ -36,7 +36,10 @@ export function fileReader({ links, blobs }: Files, patience?: Patience): FileRe
   }
 
   return {
-    link: (url) => links.present(url),
+    link(url) {
+      const link = links.read(url);
+      return links.present(link ? links.reference(link.blobId) : url);
+    },
     open(url) {
       const link = links.read(url);
       return link && read(link.blobId);
@@ -51,13 +54,17 @@ export class InputFile implements Part {
   declare readonly metadata?: Metadata;
   /** The content in base64, if it was sent in the message and is small. */
   declare readonly raw?: string;
-  /** The caller's URL, which Longhaul never fetches; or, for a large file, a link to this server. */
+  /** The caller's URL, which Longhaul never fetches; or, for a large file, a fresh link to this server. */
   declare readonly url?: string;
   readonly #reader: FileReader;
 
   constructor(part: Part, reader: FileReader) {
     Object.assign(this, part);
     this.#reader = reader;
+    // A link expires, and a file may be held by a long run, or in a step's result for days.
+    const { url } = part;
+    if (url && reader.open(url))
+      Object.defineProperty(this, "url", { get: () => reader.link(url) });
   }
 
   /** In bytes. Undefined for a caller's URL, whose content cannot be read here. */
