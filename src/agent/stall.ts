@@ -7,6 +7,9 @@ export interface StallRule {
   onStall(): void;
 }
 
+/** An alarm that rings this late shows that the process was frozen, or its machine asleep. */
+const FROZEN_MS: number = 60_000;
+
 /** Notices a run that has committed nothing for too long. */
 export class StallWatch {
   readonly #clock: Clock;
@@ -22,7 +25,7 @@ export class StallWatch {
   /** Starts the count again. The timer is left alone, since this happens on every commit. */
   reset(): void {
     this.#since = this.#clock.now();
-    this.#cancel ??= this.#clock.after(this.#rule.timeout, () => this.#check());
+    this.#cancel ??= this.#checkIn(this.#rule.timeout);
   }
 
   stop(): void {
@@ -30,10 +33,16 @@ export class StallWatch {
     this.#cancel = undefined;
   }
 
-  #check(): void {
-    if (this.#rule.isExcused()) this.#since = this.#clock.now();
-    const left = this.#since + this.#rule.timeout - this.#clock.now();
-    if (left > 0) this.#cancel = this.#clock.after(left, () => this.#check());
+  #checkIn(delay: number): Cancel {
+    const dueAt = this.#clock.now() + delay;
+    return this.#clock.after(delay, () => this.#check(dueAt));
+  }
+
+  #check(dueAt: number): void {
+    const now = this.#clock.now();
+    if (this.#rule.isExcused() || now - dueAt > FROZEN_MS) this.#since = now;
+    const left = this.#since + this.#rule.timeout - now;
+    if (left > 0) this.#cancel = this.#checkIn(left);
     else this.#rule.onStall();
   }
 }
