@@ -1,4 +1,10 @@
-import { type Expression, type ExpressionBuilder, type SqlBool, sql } from "kysely";
+import {
+  type Expression,
+  type ExpressionBuilder,
+  expressionBuilder,
+  type SqlBool,
+  sql,
+} from "kysely";
 import { Queries } from "./queries.ts";
 import { firstPiece } from "./remains.ts";
 import type { Tables } from "./rows.ts";
@@ -56,7 +62,8 @@ export class RetentionQueries extends Queries {
     const old = this.db
       .selectFrom("replies")
       .where("agent", "=", agent)
-      .where("createdAt", "<", Math.min(endedBefore, sentBefore));
+      .where("createdAt", "<", Math.min(endedBefore, sentBefore))
+      .where((row) => row.not(hasFilesInUse("replies")));
     const result = await this.db
       .deleteFrom("replies")
       .where(firstPiece(old, ["id"]))
@@ -98,5 +105,19 @@ function reasonsToStay({
     .select("webhooks.id")
     .whereRef("webhooks.taskId", "=", "tasks.id")
     .whereRef("webhooks.delivered", "<", "tasks.generation");
-  return [exists(liveParent), exists(liveChild), exists(undelivered)];
+  return [exists(liveParent), exists(liveChild), exists(undelivered), hasFilesInUse("tasks")];
+}
+
+/** A live task may hold the files of its conversation, which it is given no copies of. */
+function hasFilesInUse(table: "tasks" | "replies"): Expression<SqlBool> {
+  const { and, exists, selectFrom } = expressionBuilder<Tables>();
+  const its = (column: string): Expression<string> => sql.ref(`${table}.${column}`);
+  const files = selectFrom("blobs").select("blobs.id").where("blobs.ownerId", "=", its("id"));
+  const reader = selectFrom("tasks as reader")
+    .select("reader.id")
+    .where("reader.contextId", "=", its("contextId"))
+    .where("reader.owner", "=", its("owner"))
+    .where("reader.agent", "=", its("agent"))
+    .where("reader.dueAt", "is not", null);
+  return and([exists(files), exists(reader)]);
 }
