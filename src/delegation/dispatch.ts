@@ -4,6 +4,7 @@ import type { RemoteAgent } from "../client/agent.ts";
 import { ClientError, hasCode } from "../client/errors.ts";
 import type { Handle } from "../client/handle.ts";
 import type { Message } from "../protocol/types.ts";
+import { DEDUPLICATION_WINDOW_MS } from "../tasks/deduplication.ts";
 import type { Files } from "../tasks/files/files.ts";
 import { derivedId } from "../tasks/ids.ts";
 import type { Patience } from "../tasks/patience.ts";
@@ -17,6 +18,8 @@ export interface Dispatch {
   files: Files;
   patience: Patience;
   message: Message;
+  /** Of the mirror, so no send of the message is older. */
+  age: number;
   signal: AbortSignal;
   headers: Record<string, string>;
 }
@@ -26,7 +29,10 @@ export async function dispatch(job: Dispatch): Promise<Handle> {
   const { agent, journal, message, signal } = job;
   const isInDoubt = journal.progress.phase === "sending";
   const contextId = contextFor(job);
-  if (isInDoubt && !agent.abilities.deduplicates) return search(job, contextId);
+  // An agent that has forgotten the first send would do the work again.
+  if (job.age >= DEDUPLICATION_WINDOW_MS) journal.progress.deduplicates = false;
+  if (isInDoubt && !(journal.progress.deduplicates && agent.abilities.deduplicates))
+    return search(job, contextId);
 
   if (!isInDoubt) requireSkill(agent, journal.intent.skill);
   const parts = await withFilesInside(job.files, message.parts, job.patience);

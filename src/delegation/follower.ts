@@ -29,6 +29,9 @@ import type { Sent } from "./sent.ts";
 import { problemOf, respondTo } from "./setbacks.ts";
 import { type Contact, Transcript } from "./transcript.ts";
 
+/** A mirror that comes this late to its timeout was not being followed: its server was down. */
+const ABSENT_MS: number = 60_000;
+
 /** Runs mirrors. They have slots of their own, or a wide fan-out could starve the very tasks it waits for. */
 export function followerHandler(core: Core, family: () => Family): Handler {
   return {
@@ -189,6 +192,9 @@ class Follower implements Tenant {
         stop = await patiently(() => stopFor(core, parent), patience);
     }
     if (!stop && (!pause || pause.isAnswered) && endsAt <= core.clock.now()) {
+      // The child may have been down too, or be waiting for a person.
+      if (core.clock.now() - endsAt > ABSENT_MS)
+        return journal.record({ endsAt: core.clock.now() + journal.intent.timeout });
       const reason = `It had not finished after ${describeDuration(journal.intent.timeout)}`;
       stop = { kind: "stop", by: "its parent", verdict: "timeout", reason };
     }
@@ -252,6 +258,7 @@ class Follower implements Tenant {
       files: core.files,
       patience,
       message: this.#message,
+      age: core.clock.now() - this.#kit.lease.task.createdAt,
       signal,
       headers,
     }).finally(() => {
