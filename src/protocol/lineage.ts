@@ -19,7 +19,7 @@ export interface Lineage {
   deadline?: string;
   /** The most that this task and those below it may cost. */
   budget?: number;
-  /** The first caller's id. It is the sender's word, and proves nothing by itself. */
+  /** The id of the sender's own caller. It is the sender's word, and proves nothing by itself. */
   onBehalfOf?: string;
 }
 
