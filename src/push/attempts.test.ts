@@ -31,3 +31,13 @@ test("a success starts the count afresh, and Retry-After cannot hold a webhook p
     failingSince: null,
   });
 });
+
+test("a dead receiver is given up though each try is made by a node that has just started", () => {
+  let [row, at] = [fresh, 0];
+  while (at < 2 * retry.for && row.next !== "give up") {
+    at += row.next ?? 0;
+    row = progressAfter(row, { at, error: "HTTP 503" }, retry, at - 500);
+  }
+  expect(row.next).toBe("give up");
+  expect(at).toBeLessThan(retry.for + 2 * retry.maxDelay);
+});

@@ -43,8 +43,10 @@ export function progressAfter(
     return { ...row, attempts, delivered, failures: 0, failingSince: null, next: "keep" };
   }
 
-  // The time that the server was down is not held against the receiver.
-  const downtime = Math.max(upSince - (earlier.at(-1)?.at ?? upSince), 0);
+  // The time that this try waited for a server is not held against the receiver. The pause before
+  // it is, or nodes that restart often would never give up.
+  const pause = Math.min(retry.delay * 2 ** (row.failures - 1), retry.maxDelay);
+  const downtime = Math.max(upSince - (earlier.at(-1)?.at ?? upSince) - pause, 0);
   const failingSince = row.failingSince === null ? attempt.at : row.failingSince + downtime;
   const isOver = attempt.status === GONE || attempt.at - failingSince >= retry.for;
   // Up to a tenth later, so that webhooks which failed together do not return together.
