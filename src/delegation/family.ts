@@ -10,6 +10,7 @@ import { type Patience, patiently } from "../tasks/patience.ts";
 import type { Runtime } from "../tasks/runtime.ts";
 import type { Signals } from "../tasks/signals.ts";
 import type { Worker } from "../tasks/worker.ts";
+import { Earlier } from "./earlier.ts";
 import { type Intent, note } from "./hop.ts";
 import type { Remotes } from "./remotes.ts";
 import { Turns } from "./turns.ts";
@@ -19,6 +20,7 @@ export class Family {
   readonly core: Core;
   readonly signals: Signals;
   readonly remotes: Remotes;
+  readonly earlier: Earlier;
   readonly turns: Turns = new Turns();
   readonly #worker: Worker;
   /** A follower outlives the step that launches it, so it must not begin in that step's async context. */
@@ -29,6 +31,7 @@ export class Family {
     this.core = runtime.core;
     this.signals = runtime.signals;
     this.remotes = remotes;
+    this.earlier = new Earlier(runtime.core);
     this.#worker = runtime.worker;
   }
 

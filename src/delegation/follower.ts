@@ -15,7 +15,6 @@ import { type Patience, patiently } from "../tasks/patience.ts";
 import { about, traceHeaders } from "../tasks/tracing.ts";
 import { Authorizations } from "./authorizations.ts";
 import { dispatch } from "./dispatch.ts";
-import { earlierMessages } from "./earlier.ts";
 import type { Family } from "./family.ts";
 import { MIRRORS, type Stop } from "./hop.ts";
 import { Journal } from "./journal.ts";
@@ -72,7 +71,7 @@ class Follower implements Tenant {
     journal.told.add([past.input, journal.intent.request]);
     const parentId = lease.task.parentId as string;
     if (journal.intent.contextId || past.input.referenceTaskIds)
-      journal.told.earlier = () => earlierMessages(core, parentId);
+      journal.told.earlier = () => family.earlier.urls(parentId);
     const reporter = new Reporter(family, lease, journal, patience);
     const outlet = new Outlet(family, lease, journal.intent.passesThrough === true);
     const authorizations = new Authorizations(core, parentId);

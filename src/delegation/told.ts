@@ -12,8 +12,8 @@ const TASK_LIST: RegExp = /\/tasks\/?$/i;
  * to fetch it would lend them this server's credentials and its place in the network.
  */
 export class Told {
-  /** What the child may remember from other tasks. It too is read only if it is needed. */
-  earlier: (() => AsyncIterable<unknown>) | undefined;
+  /** URLs that the child may remember from other tasks. They too are read only if needed. */
+  earlier: (() => AsyncIterable<string>) | undefined;
   readonly #unread: unknown[] = [];
   readonly #addresses: Set<string> = new Set();
 
@@ -24,22 +24,25 @@ export class Told {
 
   /** `home` is where the child is called, which a relative URL starts from. */
   async mayHaveChosen(url: string, home: URL): Promise<boolean> {
-    this.#read(this.#unread.splice(0), home);
-    for await (const json of this.earlier?.() ?? []) this.#read(json, home);
+    for (const told of urlsIn(this.#unread.splice(0))) this.#addresses.add(addressOf(told, home));
+    for await (const told of this.earlier?.() ?? []) this.#addresses.add(addressOf(told, home));
     this.earlier = undefined;
 
     const address = addressOf(url, home);
     return this.#addresses.has(address) || TASK_LIST.test(address.split("?")[0] as string);
   }
+}
 
-  #read(json: unknown, home: URL): void {
-    JSON.stringify(json, (key, value) => {
-      if (typeof value !== "string" || key === "raw") return value;
-      const named = key === "url" ? [value] : URLS.flatMap((urls) => value.match(urls) ?? []);
-      for (const url of new Set(named)) this.#addresses.add(addressOf(url, home));
-      return undefined;
-    });
-  }
+/** The URLs in any JSON, as they are written. */
+export function urlsIn(json: unknown): string[] {
+  const found = new Set<string>();
+  JSON.stringify(json, (key, value) => {
+    if (typeof value !== "string" || key === "raw") return value;
+    const named = key === "url" ? [value] : URLS.flatMap((urls) => value.match(urls) ?? []);
+    for (const url of named) found.add(url);
+    return undefined;
+  });
+  return [...found];
 }
 
 /** The same for each way of writing it, and at the end of a sentence. */

@@ -1,28 +1,16 @@
 /** Two callers of a gateway, who are one caller to the agent behind it. */
 
-import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
-import { expect, test } from "vitest";
-import { listen } from "../support/listen.ts";
-import { mockCard } from "../support/mock-agent.ts";
+import { expect, test, vi } from "vitest";
+import { LogQueries } from "../../src/store/log.ts";
 import { movableClock, startServer } from "../support/server.ts";
-import { taskIn } from "./scene.ts";
+import { foreignWithFiles, taskIn } from "./scene.ts";
 
 /** `answer` makes the parts of the agent's artifact from a message and the agent's own URL. */
 async function scene(answer, options = {}) {
-  const fetched = [];
-  const { url } = await listen(
-    createServer(async (request, response) => {
-      if (request.url.includes("agent-card"))
-        return response.end(JSON.stringify(mockCard(url, { capabilities: {} })));
-      if (request.method === "GET") return response.end(`${fetched.push(request.url)}`);
-
-      const { id, params } = await json(request);
-      const artifacts = params.message && [{ artifactId: "a", parts: answer(params.message, url) }];
-      const result = artifacts ? { task: taskIn("COMPLETED", { artifacts }) } : taskIn("CANCELED");
-      response.end(JSON.stringify({ jsonrpc: "2.0", id, result }));
-    }),
-  );
+  const { url, fetched } = await foreignWithFiles(({ message }) => {
+    const artifacts = message && [{ artifactId: "a", parts: answer(message, url) }];
+    return artifacts ? { task: taskIn("COMPLETED", { artifacts }) } : taskIn("CANCELED");
+  });
   const { wire } = await startServer([], {
     authenticate: ({ headers }) => ({ id: headers.who }),
     remotes: { other: { url, credentials: "the-one-token-of-all-callers" } },
@@ -43,6 +31,17 @@ test.each([
   await bob.send("Show my attachments", following(first));
 
   expect(fetched).toEqual(["/own"]);
+});
+
+test("a long conversation is not read again at each turn, and its first URL stays unfetched", async () => {
+  const { url, fetched, bob } = await scene((_, home) => [{ url: `${home}/anns` }]);
+  const { contextId } = await bob.send([{ url: `${url}/anns` }]);
+  for (let turn = 0; turn < 15; turn++) await bob.send("Again", { contextId });
+
+  const reads = vi.spyOn(LogQueries.prototype, "events");
+  await bob.send("Again", { contextId });
+  expect(reads.mock.calls.length).toBeLessThan(15);
+  expect(fetched).toEqual([]);
 });
 
 test("a URL that the agent repeats from Markdown or a list is not fetched", async () => {

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { listen } from "../support/listen.ts";
 import { mockCard, statusOf } from "../support/mock-agent.ts";
 import { startServer } from "../support/server.ts";
-import { taskIn } from "./scene.ts";
+import { foreignWithFiles, taskIn } from "./scene.ts";
 
 test.each([
   ["is unchanged is stored and shown once", "draft", ["draft"]],
@@ -42,24 +42,16 @@ test.each([
 });
 
 test("a URL that the agent repeats from a caller is not fetched with the gateway's credentials", async () => {
-  const fetched = [];
   let task;
-  const { url } = await listen(
-    createServer(async (request, response) => {
-      if (request.url.includes("agent-card"))
-        return response.end(JSON.stringify(mockCard(url, { capabilities: {} })));
-      if (request.method === "GET") return response.end(`${fetched.push(request.url)}`);
-
-      const { id, params } = await json(request);
-      const parts = [...repeated(), `${url}/v1/%54asks/?pageSize=9`, `${url}/file?id=own`];
-      if (params.message?.taskId) {
-        const artifacts = [{ artifactId: "a", parts: parts.map((each) => ({ url: each })) }];
-        task = taskIn("COMPLETED", { artifacts });
-      }
-      task ??= taskIn("", { status: statusOf("INPUT_REQUIRED", "More?") });
-      response.end(JSON.stringify({ jsonrpc: "2.0", id, result: params.id ? task : { task } }));
-    }),
-  );
+  const { url, fetched } = await foreignWithFiles((params) => {
+    const parts = [...repeated(), `${url}/v1/%54asks/?pageSize=9`, `${url}/file?id=own`];
+    if (params.message?.taskId) {
+      const artifacts = [{ artifactId: "a", parts: parts.map((each) => ({ url: each })) }];
+      task = taskIn("COMPLETED", { artifacts });
+    }
+    task ??= taskIn("", { status: statusOf("INPUT_REQUIRED", "More?") });
+    return params.id ? task : { task };
+  });
   const repeated = () => [`${url}/file?id=part`, `${url}/in%20text`, `${url}/answer`, "/data"];
   const remotes = { other: { url, credentials: "the-one-token-of-all-callers" } };
   const first = await startServer([], { remotes, gateway: { to: ["other"] } });

@@ -1,7 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
 import { expect } from "vitest";
 import { readSnapshot } from "../../src/tasks/reading.ts";
-import { startMockAgent } from "../support/mock-agent.ts";
+import { listen } from "../support/listen.ts";
+import { mockCard, startMockAgent } from "../support/mock-agent.ts";
 import { inspectStore, startServer } from "../support/server.ts";
 
 /** The default policy, with its pauses cut short. */
@@ -76,6 +79,22 @@ export async function foreign(methods, card = {}) {
   ]);
   const mock = await startMockAgent(Object.fromEntries(steps), { capabilities: {}, ...card });
   return { ...mock, count: (name) => mock.callsTo(name).length };
+}
+
+/** Someone else's agent that has a file at every URL. `answer` gives a call's result; `fetched` lists the files read. */
+export async function foreignWithFiles(answer) {
+  const fetched = [];
+  const { url } = await listen(
+    createServer(async (request, response) => {
+      if (request.url.includes("agent-card"))
+        return response.end(JSON.stringify(mockCard(url, { capabilities: {} })));
+      if (request.method === "GET") return response.end(`${fetched.push(request.url)}`);
+
+      const { id, params } = await json(request);
+      response.end(JSON.stringify({ jsonrpc: "2.0", id, result: answer(params) }));
+    }),
+  );
+  return { url, fetched };
 }
 
 export const agentSays = (text) => ({
