@@ -28,7 +28,7 @@ import type { Sent } from "./sent.ts";
 import { problemOf, respondTo } from "./setbacks.ts";
 import { type Contact, Transcript } from "./transcript.ts";
 
-/** A mirror that comes this late to its timeout was not being followed: its server was down. */
+/** A mirror that comes this late to its timeout was not being followed: its server was down, or full. */
 const ABSENT_MS: number = 60_000;
 
 /** Runs mirrors. They have slots of their own, or a wide fan-out could starve the very tasks it waits for. */
@@ -177,7 +177,7 @@ class Follower implements Tenant {
 
   async #checkForStop(): Promise<void> {
     const { core, lease, journal, patience } = this.#kit;
-    const { stop: known, phase, pause, endsAt } = journal.progress;
+    const { stop: known, phase, pause, endsAt, wasLate } = journal.progress;
     if (known) return;
 
     let { stop } = journal;
@@ -191,9 +191,11 @@ class Follower implements Tenant {
         stop = await patiently(() => stopFor(core, parent), patience);
     }
     if (!stop && (!pause || pause.isAnswered) && endsAt <= core.clock.now()) {
-      // The child may have been down too, or be waiting for a person.
-      if (core.clock.now() - endsAt > ABSENT_MS)
-        return journal.record({ endsAt: core.clock.now() + journal.intent.timeout });
+      // The child may have been down too, or be waiting for a person. Once only, since a mirror
+      // that has to wait for a slot may be late every time.
+      const now = core.clock.now();
+      if (now - endsAt > ABSENT_MS && !wasLate)
+        return journal.record({ endsAt: now + journal.intent.timeout, wasLate: true });
       const reason = `It had not finished after ${describeDuration(journal.intent.timeout)}`;
       stop = { kind: "stop", by: "its parent", verdict: "timeout", reason };
     }

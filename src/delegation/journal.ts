@@ -27,6 +27,8 @@ export interface Progress {
   setbacks: number;
   /** When the hop times out. A wait for a person moves it on. */
   endsAt: number;
+  /** Its timeout has been started again since the child last asked anything. */
+  wasLate?: boolean;
   /** The agent would not take a contextId of ours. */
   hasRefusedContext?: boolean;
   remote?: Pick<Task, "id" | "contextId">;

@@ -246,6 +246,7 @@ export class Pursuit {
         pause,
         setbacks: 0,
         answered: undefined,
+        wasLate: undefined,
         usage: usageOf(task.metadata) ?? usage,
       },
       () => [reporter.standing(status)],
