@@ -264,6 +264,7 @@ test("client commands load no server code", async () => {
     "commander",
     "dotenv",
     "eventsource-parser",
+    "leven",
     "ms",
     "zod",
   ]);

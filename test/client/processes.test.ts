@@ -103,6 +103,7 @@ test("the client loads no server code and nothing of Node's", async () => {
   expect([...new Set(homes)].sort()).toEqual([
     "client",
     "eventsource-parser",
+    "leven",
     "ms",
     "protocol",
     "zod",
