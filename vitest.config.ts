@@ -7,7 +7,7 @@ const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.met
 /** What must hold on every store. */
 const ON_EACH_STORE = [
   "test/{store,agent,server,durability,operator}/**/*.test.ts",
-  "test/delegation/{results,people,limits}.test.ts",
+  "test/delegation/{results,people,limits,absence}.test.ts",
 ];
 
 /** These change their process for good, so each has its own. The rest share, and load the source once. */
