@@ -53,3 +53,13 @@ test("a quiet replay that is cut after hours of heartbeats is not an outage", ()
   run(pace, 100, { owesSnapshot: false, brought: "heartbeats", duration: 3_600_000, error: lost });
   expect(pace.next).toBe("stream");
 });
+
+test("short outages do not add up over a quiet week", () => {
+  const pace = new Pace(settings, true);
+  const offline = new ClientError("UNREACHABLE", "Offline");
+  for (let day = 0; day < 7; day++) {
+    run(pace, 1, { owesSnapshot: false, brought: "heartbeats", duration: 270_000 });
+    run(pace, 4, { owesSnapshot: false, error: offline });
+  }
+  expect(pace.next).toBe("stream");
+});

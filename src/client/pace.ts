@@ -8,7 +8,7 @@ import {
   retryAfterOf,
 } from "./errors.ts";
 import type { Settings } from "./options.ts";
-import { jittered } from "./retry.ts";
+import { costOfTry, jittered } from "./retry.ts";
 
 /** After this many streams in a row that bring nothing, something on the way is spoiling them. */
 const MAX_BARREN_STREAMS: number = 3;
@@ -49,7 +49,7 @@ export class Pace {
 
   /** The pause before the next round. Throws if there is to be none. */
   after(round: Round, isStateKnown: boolean): number {
-    const { kind, error, brought } = round;
+    const { kind, error, brought, owesSnapshot, duration } = round;
     if (kind === "stream" && this.#turnsToPolling(round)) return 0;
     if (error !== undefined && !isTransient(error)) throw error;
 
@@ -59,10 +59,13 @@ export class Pace {
     this.#strain = error instanceof RemoteError ? this.#strain + 1 : Math.max(0, this.#strain - 1);
 
     const delay = this.#delay(round) + retryAfterOf(error);
-    const { giveUpAfter } = this.#settings;
-    const hasAnswered = brought === "news" || brought === "old news";
+    const { giveUpAfter, idleTimeout } = this.#settings;
+    // A replay of a quiet task has only heartbeats to bring.
+    const hasHeld = brought === "heartbeats" && !owesSnapshot && duration > idleTimeout;
+    const hasAnswered = brought === "news" || brought === "old news" || hasHeld;
     if (hasAnswered && isStateKnown) this.#outage = 0;
-    else this.#outage += delay + (brought === "heartbeats" ? 0 : round.duration);
+    else
+      this.#outage += delay + (brought === "heartbeats" ? 0 : costOfTry(duration, this.#settings));
 
     if (retryAfterOf(error) > giveUpAfter) throw error;
     if (kind === "poll" && this.#outage >= giveUpAfter) throw givingUp(error, giveUpAfter);

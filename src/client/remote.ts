@@ -17,6 +17,8 @@ export interface Remote {
   readonly replays: boolean;
   /** It takes a repeated send for the same send. */
   readonly deduplicates: boolean;
+  /** For how many milliseconds it does, at least. */
+  readonly deduplicationWindow: number;
   /** It posts to webhooks. */
   readonly pushes: boolean;
 }
@@ -27,8 +29,8 @@ export function remoteOf(
 ): Remote {
   const { url, calls, card, endpoint } = agent;
   const { streaming, pushNotifications, extensions = [] } = card.capabilities;
-  const has = (uri: string): boolean => extensions.some((each) => each.uri === uri);
-  const replays = has(REPLAY_EXTENSION);
+  const replays = extensions.some(({ uri }) => uri === REPLAY_EXTENSION);
+  const deduplication = extensions.find(({ uri }) => uri === DEDUPLICATION_EXTENSION);
   return {
     url,
     calls,
@@ -37,7 +39,13 @@ export function remoteOf(
     // On the Python SDK 0.3, each subscriber makes the agent store every further chunk once more.
     subscribes: endpoint.protocolVersion !== LEGACY_VERSION || replays || settings.stream === true,
     replays,
-    deduplicates: has(DEDUPLICATION_EXTENSION),
+    deduplicates: deduplication !== undefined,
+    deduplicationWindow: deduplication ? windowOf(deduplication.params?.window) : 0,
     pushes: pushNotifications === true,
   };
+}
+
+/** A card gives it in seconds, such as `"86400s"`. One that does not is taken to set no limit. */
+function windowOf(stated: unknown): number {
+  return /^\d+(\.\d+)?s$/.test(`${stated}`) ? Number.parseFloat(`${stated}`) * 1000 : Infinity;
 }

@@ -7,11 +7,20 @@ export function jittered(delay: number, { maxDelay }: Settings): number {
   return Math.min(delay, maxDelay) * (0.5 + Math.random() / 2);
 }
 
+/**
+ * How much of `giveUpAfter` one failed try uses. Never all: the machine may have slept through it,
+ * or its connection died in silence, and neither shows that the agent is out of reach now.
+ */
+export function costOfTry(duration: number, { giveUpAfter }: Settings): number {
+  return Math.min(duration, giveUpAfter / 2);
+}
+
 /** The tries of one call, and the pauses between them. */
 export class Retries {
   readonly #settings: Settings;
   readonly #signal: AbortSignal | undefined;
-  readonly #start: number = performance.now();
+  #triedAt: number = performance.now();
+  #outage: number = 0;
   #failures: number = 0;
   /** Once a task may exist, the limit is `giveUpAfter` alone, and not the number of tries. */
   isPatient: boolean = false;
@@ -27,10 +36,11 @@ export class Retries {
     const backoff = jittered(retryDelay * 2 ** this.#failures++, this.#settings);
     const delay = retryAfterOf(error) + backoff;
 
-    const isTooLate = performance.now() + delay - this.#start > giveUpAfter;
-    if (!isTransient(error) || isTooLate) return false;
+    this.#outage += costOfTry(performance.now() - this.#triedAt, this.#settings) + delay;
+    if (!isTransient(error) || this.#outage > giveUpAfter) return false;
     if (this.#failures >= attempts && !this.isPatient) return false;
     await sleep(delay, this.#signal);
+    this.#triedAt = performance.now();
     return true;
   }
 

@@ -80,7 +80,10 @@ async function deliver(
   options: SendOptions,
 ): Promise<Acceptance> {
   const { message } = request;
-  const isHarmless = remote.deduplicates && isUuid(message.messageId);
+  // By the time of day, since other clocks may stand still while a machine sleeps.
+  const forgottenAt = Date.now() + remote.deduplicationWindow;
+  const isHarmless = (): boolean =>
+    remote.deduplicates && isUuid(message.messageId) && Date.now() < forgottenAt;
   const retries = new Retries(remote.settings, options.signal);
 
   for (let isDoubtful = false; ; ) {
@@ -92,18 +95,19 @@ async function deliver(
         return fetchAccepted(remote, error.taskId, options);
       }
 
-      if (isInDoubt(error)) {
-        retries.isPatient = isDoubtful = true;
-        const task = isHarmless ? undefined : await search(remote, message, options);
-        if (task) return { events: [{ task }] };
-        if (!isHarmless && !options.resend) throw outcomeUnknown(message, error, false);
-      }
-
-      if (await retries.pause(error)) continue;
+      if (isInDoubt(error)) retries.isPatient = isDoubtful = true;
+      // First, because a machine that sleeps through the pause may outstay the window.
+      const isDue = await retries.pause(error);
 
       // These stop a repeat before the agent looks for the first, so they say nothing of that.
       const isUnread = isTransient(error) || hasCode(error, "UNAUTHENTICATED", "FORBIDDEN");
-      throw isDoubtful && isUnread ? outcomeUnknown(message, error, isHarmless) : error;
+      if (isDoubtful && isUnread) {
+        const task = isHarmless() ? undefined : await search(remote, message, options);
+        if (task) return { events: [{ task }] };
+        const mayRepeat = isHarmless() || options.resend;
+        if (!isDue || !mayRepeat) throw outcomeUnknown(message, error, isHarmless());
+      }
+      if (!isDue) throw error;
     }
   }
 }
@@ -249,7 +253,7 @@ function outcomeUnknown(
     `The agent may or may not have the message: ${reason}`,
     {
       hint: isHarmless
-        ? `It is safe to send it again with the messageId ${messageId}`
+        ? `It is safe to send it again with the messageId ${messageId}, while the agent remembers that id`
         : "Look among the agent's tasks, or set resend if doing the work twice is harmless",
       messageId,
       taskId,

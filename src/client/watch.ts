@@ -1,7 +1,7 @@
 import type { LonghaulError } from "../protocol/errors.ts";
-import { GAP_KEY } from "../protocol/extensions.ts";
+import { GAP_KEY, generationOf } from "../protocol/extensions.ts";
 import { isInterrupted, isTerminal } from "../protocol/states.ts";
-import type { StreamResponse, TaskState } from "../protocol/types.ts";
+import type { StreamResponse, Task, TaskState, TaskStatusUpdateEvent } from "../protocol/types.ts";
 import type { Backlog } from "./backlog.ts";
 import type { CallOptions, EventBatches } from "./calls.ts";
 import { isTransient } from "./errors.ts";
@@ -48,6 +48,8 @@ export class Watch {
   readonly #steps: AsyncGenerator<boolean, never>;
   #connection: ConnectionUpdate["state"];
   #batches: EventBatches | undefined;
+  /** A replay is being added to content that came by an earlier stream. */
+  #isSpliced: boolean = false;
 
   constructor(
     remote: Remote,
@@ -109,6 +111,8 @@ export class Watch {
 
   #subscribe(): EventBatches {
     const request = { id: this.#mirror.id as string, after: this.#mirror.cursor };
+    this.#isSpliced =
+      request.after !== undefined && Boolean(this.#mirror.task()?.artifacts?.length);
     return this.#remote.calls.subscribeToTask(request, this.#call);
   }
 
@@ -130,6 +134,8 @@ export class Watch {
       for (const event of batch) {
         if ("statusUpdate" in event && round.owesSnapshot && !this.#remote.replays) {
           await this.#verify(event.statusUpdate.status.state, round);
+        } else if ("statusUpdate" in event && this.#isSpliced) {
+          await this.#verifySplice(event.statusUpdate, round);
         }
         this.#take(event, round);
       }
@@ -146,21 +152,52 @@ export class Watch {
    */
   async #verify(state: TaskState, round: Round): Promise<void> {
     if (!isTerminal(state) && !isInterrupted(state)) return;
-    const { calls, settings } = this.#remote;
+    const { settings } = this.#remote;
 
     // The store may be a little behind the stream.
     for (let tries = 0; tries < settings.attempts; tries++) {
       if (tries > 0) await sleep(settings.retryDelay, this.#closer.signal);
-      const task = await calls
-        .getTask({ id: this.#mirror.id as string }, this.#call)
-        .catch((error) => {
-          if (isTransient(error)) throw error;
-        });
+      const task = await this.#stored();
       if (!task) return;
       if (task.status.state === state) {
         return this.#take({ task: { ...task, status: this.#mirror.status } }, round);
       }
     }
+  }
+
+  /**
+   * An agent that was restored from a backup gives the numbers of its lost events to new ones, so
+   * a replay may carry on from other content than was seen. The stored artifacts settle it.
+   */
+  async #verifySplice(update: TaskStatusUpdateEvent, round: Round): Promise<void> {
+    const { state } = update.status;
+    if (!isTerminal(state) && !isInterrupted(state)) return;
+    const task = await this.#stored();
+    if (!task || generationOf(task) !== generationOf(update)) return;
+
+    const { status, cursor: generation } = this.#mirror;
+    this.#take(
+      {
+        task: {
+          ...task,
+          status,
+          history: this.#mirror.task()?.history,
+          metadata: { ...task.metadata, generation },
+        },
+      },
+      round,
+    );
+    this.#isSpliced = false;
+  }
+
+  /** Undefined if the agent will not give it. */
+  #stored(): Promise<Task | undefined> {
+    return this.#remote.calls
+      .getTask({ id: this.#mirror.id as string }, this.#call)
+      .catch((error) => {
+        if (isTransient(error)) throw error;
+        return undefined;
+      });
   }
 
   #take(event: StreamResponse, round: Round): void {

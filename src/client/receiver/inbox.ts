@@ -78,7 +78,7 @@ export class Inbox {
       const cursor = mirror.cursor ?? 0;
       const reached = Math.max(cursor, this.#fetched);
       const known = event && "artifactUpdate" in event ? reached : cursor;
-      if (place.generation <= known) return;
+      if (place.generation <= known && !isRenumbered(event, mirror.status)) return;
       if (event && [known, reached].includes(place.follows)) return this.#add(mirror, event, post);
     }
 
@@ -154,6 +154,16 @@ function statusOf(event: StreamResponse): TaskStatus | undefined {
   return "statusUpdate" in event ? event.statusUpdate.status : undefined;
 }
 
+/** An agent that was restored from a backup gives the numbers of its lost events to new ones. */
+function isRenumbered(event: StreamResponse | undefined, known: TaskStatus): boolean {
+  const status = event && statusOf(event);
+  return status !== undefined && (isTerminal(status.state) || isLater(status, known));
+}
+
+function isLater(one: TaskStatus, other: TaskStatus): boolean {
+  return Date.parse(one.timestamp ?? "") > Date.parse(other.timestamp ?? "");
+}
+
 /** The event's status, if it is an ending or a question. */
 function stopIn(event: StreamResponse | undefined): TaskStatus | undefined {
   const status = event && statusOf(event);
@@ -162,8 +172,7 @@ function stopIn(event: StreamResponse | undefined): TaskStatus | undefined {
 
 function hasReached(stored: TaskStatus, stop: TaskStatus): boolean {
   if (isTerminal(stored.state) || isTerminal(stop.state)) return isTerminal(stored.state);
-  const isLater = Date.parse(stored.timestamp ?? "") > Date.parse(stop.timestamp ?? "");
-  return isLater || isSameStatus(stored, stop);
+  return isLater(stored, stop) || isSameStatus(stored, stop);
 }
 
 /** A fetch that ran ahead has the questions and answers that later posts add to the history. */
