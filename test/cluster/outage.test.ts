@@ -88,7 +88,16 @@ describe.skipIf(!POSTGRES_URL)("database trouble", () => {
     const [{ pid }] = await cluster.sql(
       "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'",
     );
-    process.kill(pid, "SIGSTOP");
+    // Stopped in the middle of a write, it would hold a lock that every commit needs.
+    async function stopIfIdle() {
+      process.kill(pid, "SIGSTOP");
+      const idle = await cluster.sql(
+        `SELECT FROM pg_stat_activity WHERE pid = ${pid} AND wait_event_type = 'Activity'`,
+      );
+      if (idle.length === 0) process.kill(pid, "SIGCONT");
+      return idle;
+    }
+    await expect.poll(stopIfIdle).toHaveLength(1);
     const result = await act()
       .finally(() => cluster.sql("CREATE TABLE control ()"))
       .finally(() => process.kill(pid, "SIGKILL"));
