@@ -147,7 +147,7 @@ export class Child {
     const message: Message = {
       messageId: derivedId(mirror.id, "message"),
       role: "ROLE_USER",
-      parts: await core.files.absorb(mirror.id, errand.parts, patience),
+      parts: await core.files.absorb(mirror.id, errand.parts, patience, parent.owner),
       referenceTaskIds,
       extensions: errand.extensions,
       metadata: observes

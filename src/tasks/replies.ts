@@ -20,7 +20,7 @@ export async function storeReply(
   const stored = async (message: Message): Promise<Message> => ({
     ...message,
     contextId,
-    parts: await files.absorb(id, message.parts),
+    parts: await files.absorb(id, message.parts, undefined, owner),
   });
   const reply = await stored({ messageId: randomUUID(), role: "ROLE_AGENT", parts });
   const payload = JSON.stringify({ message: await stored(sent), reply } satisfies Exchange);

@@ -3,7 +3,7 @@ import { FILE_KEY, type FileInfo } from "../../protocol/extensions.ts";
 import type { Part } from "../../protocol/types.ts";
 import type { Shelf } from "../../store/blobs/shelf.ts";
 import type { Environment } from "../core.ts";
-import type { Patience } from "../patience.ts";
+import { type Patience, patiently } from "../patience.ts";
 import type { Job, Scheduler } from "../scheduler.ts";
 import { type Blob, Blobs, type Bytes } from "./blobs.ts";
 import { Links } from "./links.ts";
@@ -68,15 +68,23 @@ export class Files {
     );
   }
 
-  /** The parts as the log holds them. Their files are durable by then, and belong to `ownerId`. */
-  async absorb(ownerId: string, parts: readonly Incoming[], patience?: Patience): Promise<Part[]> {
+  /**
+   * The parts as the log holds them. Their files are durable by then, and belong to `ownerId`.
+   * `caller` is whose that task or reply will be, if it has no row yet.
+   */
+  async absorb(
+    ownerId: string,
+    parts: readonly Incoming[],
+    patience?: Patience,
+    caller?: string,
+  ): Promise<Part[]> {
     const absorbed: Part[] = [];
     for (const part of parts) {
       if (this.areInline([part])) {
         absorbed.push(part);
         continue;
       }
-      const { id, size, sha256 } = await this.#store(ownerId, part, patience);
+      const { id, size, sha256 } = await this.#store(ownerId, part, patience, caller);
       const info: FileInfo = { size, sha256 };
       const { filename, mediaType, metadata } = part;
       absorbed.push({
@@ -95,7 +103,12 @@ export class Files {
     this.sweepSoon();
   }
 
-  async #store(ownerId: string, part: Incoming, patience?: Patience): Promise<Blob> {
+  async #store(
+    ownerId: string,
+    part: Incoming,
+    patience?: Patience,
+    caller?: string,
+  ): Promise<Blob> {
     // As JSON, because a name may hold characters that a database's text cannot.
     const about = {
       ownerId,
@@ -109,6 +122,20 @@ export class Files {
     // Another task's file is copied, since that task may be removed first.
     const original = await this.blobs.find(link.blobId, patience);
     if (original.ownerId === ownerId) return original;
+
+    // An agent may hold its own caller's link for days, but it may also have been handed another's.
+    const callerOf = (id: string): Promise<string | undefined> =>
+      patiently(() => this.#callerOf(id), patience);
+    if (
+      link.isExpired &&
+      (await callerOf(original.ownerId)) !== (caller ?? (await callerOf(ownerId)))
+    )
+      throw invalidField("url", "has expired", "Read its task again for a new one");
     return this.blobs.write(about, this.blobs.read(original, patience), patience);
+  }
+
+  async #callerOf(ownerId: string): Promise<string | undefined> {
+    const { tasks, sends } = this.#environment.store;
+    return ((await tasks.get(ownerId)) ?? (await sends.reply(ownerId)))?.owner;
   }
 }
